@@ -1,0 +1,1 @@
+//! The macros of `readfirst`. Use them through that crate.
