@@ -4,6 +4,8 @@
 //! `readfirst-postgres`. The rest of this module is for writing another.
 
 mod answer;
+#[cfg(any(test, feature = "conformance"))]
+pub mod conformance;
 mod memory;
 
 use std::sync::Arc;
