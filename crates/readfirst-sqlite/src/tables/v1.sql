@@ -1,0 +1,98 @@
+-- Times are microseconds since the Unix epoch. Ids are 32 hexadecimal digits.
+
+CREATE TABLE store (
+    id      TEXT    NOT NULL,
+    secret  BLOB    NOT NULL, -- keys the digests of arguments
+    clock   INTEGER NOT NULL, -- the write sequence
+    indexed INTEGER NOT NULL  -- the calls up to this n are in call_index
+) STRICT;
+
+CREATE TABLE calls (
+    n         INTEGER PRIMARY KEY,
+    id        TEXT    NOT NULL,
+    started   INTEGER NOT NULL,
+    status    TEXT    NOT NULL,
+    lease     INTEGER,          -- when an attempting row turns unknown
+    tenant    TEXT    NOT NULL,
+    actor     TEXT    NOT NULL,
+    trace     TEXT    NOT NULL,
+    plan      TEXT,
+    tool      TEXT    NOT NULL,
+    kind      TEXT    NOT NULL,
+    resources TEXT    NOT NULL, -- JSON list
+    outcome   TEXT    NOT NULL, -- JSON: end, settlement, late, holding
+    record    TEXT    NOT NULL, -- JSON: all that was fixed before the body ran, but the arguments
+    arguments TEXT    NOT NULL  -- JSON
+) STRICT;
+CREATE UNIQUE INDEX calls_by_time ON calls (started, id);
+CREATE INDEX calls_unsettled ON calls (status) WHERE status = 'attempting' OR status = 'unknown';
+
+-- An ordinary index on any of these fields would add a scattered page to every commit, for every
+-- call in it. This one is brought up to date in bulk.
+CREATE TABLE call_index (
+    field   TEXT    NOT NULL,
+    value   TEXT    NOT NULL,
+    started INTEGER NOT NULL,
+    call    INTEGER NOT NULL,
+    PRIMARY KEY (field, value, started, call)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW call_index_entries (field, value, started, call) AS
+    SELECT 'id', id, started, n FROM calls
+    UNION ALL SELECT 'trace', trace, started, n FROM calls
+    UNION ALL SELECT 'actor', actor, started, n FROM calls
+    UNION ALL SELECT 'plan', plan, started, n FROM calls WHERE plan IS NOT NULL
+    UNION ALL SELECT 'resource', value, started, n FROM calls, json_each(resources);
+
+CREATE TABLE holds (
+    tenant TEXT    NOT NULL,
+    name   TEXT    NOT NULL,
+    call   INTEGER NOT NULL,
+    PRIMARY KEY (tenant, name, call)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE last_writes (
+    tenant   TEXT    NOT NULL,
+    resource TEXT    NOT NULL,
+    seq      INTEGER NOT NULL,
+    PRIMARY KEY (tenant, resource)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE plans (
+    n           INTEGER PRIMARY KEY,
+    id          TEXT    NOT NULL UNIQUE,
+    created     INTEGER NOT NULL,
+    tenant      TEXT    NOT NULL,
+    status      TEXT    NOT NULL,
+    revision    INTEGER NOT NULL,
+    deadline    INTEGER, -- null once it has ended
+    fingerprint TEXT,    -- null once it has ended
+    plan        TEXT    NOT NULL -- JSON
+) STRICT;
+CREATE INDEX plans_by_time ON plans (created, id);
+CREATE INDEX plans_by_status ON plans (status, created, id);
+CREATE INDEX plans_by_deadline ON plans (deadline) WHERE deadline IS NOT NULL;
+CREATE UNIQUE INDEX plans_by_fingerprint ON plans (tenant, fingerprint) WHERE fingerprint IS NOT NULL;
+
+-- Rebalancing a table leaves stray copies of its rows that secure_delete does not reach. A page of
+-- padding pushes the secret into overflow pages, which are never copied and are zeroed when freed.
+CREATE TABLE sealed (
+    plan    INTEGER PRIMARY KEY,
+    padding BLOB NOT NULL,
+    content TEXT NOT NULL
+) STRICT;
+
+-- The two views for people.
+
+CREATE VIEW audit AS
+    SELECT n, id, strftime('%Y-%m-%d %H:%M:%f', started / 1e6, 'unixepoch') AS time, started,
+           tenant, actor, trace, plan, tool, kind, status, resources, arguments,
+           json_extract(outcome, '$.end.code') AS code,
+           json_extract(outcome, '$.end.text') AS result,
+           json_extract(outcome, '$.settlement.by') AS settled_by
+    FROM calls;
+
+CREATE VIEW call_resources (resource, call) AS
+    SELECT value, call FROM call_index WHERE field = 'resource'
+    UNION ALL
+    SELECT value, n FROM calls, json_each(resources) WHERE n > (SELECT indexed FROM store);

@@ -1,0 +1,3 @@
+//! `Sqlite` on real files.
+
+mod conformance;
