@@ -100,7 +100,9 @@ pub struct End {
 }
 
 impl End {
-    pub(crate) fn new(status: Status, at: Timestamp, text: String) -> Self {
+    /// An ending with no code, which showed nothing.
+    #[must_use]
+    pub fn new(status: Status, at: Timestamp, text: String) -> Self {
         Self { status, at, code: None, text, shown: SmallVec::new(), plan: None }
     }
 }
