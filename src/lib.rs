@@ -1,1 +1,5 @@
 //! The package that owns the examples, end-to-end tests and benchmarks. It has no code of its own.
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/postgres.md")]
+mod postgres {}

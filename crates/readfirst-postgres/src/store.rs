@@ -10,7 +10,7 @@ use crate::error::{ConnectError, Fault};
 use crate::options::Options;
 use crate::pool::{Pool, Server};
 use crate::worker::Worker;
-use crate::writer::{Amend, Job, Leases, Queue, Stored, Writer};
+use crate::writer::{Amend, Job, Leases, Queue, Writer};
 use crate::{encode, plans, rows};
 
 const WRITTEN: &str = "
@@ -121,11 +121,7 @@ impl Store for Postgres {
     }
 
     fn amend(&self, record: &Arc<Record>, event: Event) -> Answer<Option<Seq>> {
-        // Nearly every ending finds its row as it began, and so needs no reading first.
-        let known = Some(Stored { row: Row::attempting(record.clone()), revision: 0 });
-        self.0
-            .queue
-            .ask(|reply| Job::Amend(Box::new(Amend { id: record.id, event, known, reply: Some(reply) })))
+        self.0.queue.ask(|reply| Amend::job(record.clone(), event, Some(reply)))
     }
 
     fn log(&self, row: Row) {

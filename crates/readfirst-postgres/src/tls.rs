@@ -21,6 +21,7 @@ pub(crate) enum Verify {
 }
 
 pub(crate) fn connector(verify: Verify, roots: Option<&str>) -> Result<MakeRustlsConnect, ConnectError> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let roots = if verify == Verify::Nothing { RootCertStore::empty() } else { trusted(roots)? };
     let verifier = Verifier { verify, roots, algorithms: provider.signature_verification_algorithms };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use readfirst::Id;
-use readfirst::audit::{Record, Row, Timestamp};
+use readfirst::audit::{End, Record, Row, Status, Timestamp};
 use readfirst::store::{Applied, Event, Seq, Standing};
 use tokio::sync::oneshot;
 
@@ -29,14 +29,20 @@ pub(crate) enum Job {
 }
 
 pub(crate) struct Amend {
-    pub(crate) id: Id,
-    pub(crate) event: Event,
+    pub(super) id: Id,
+    event: Event,
     /// What the row is thought to be. The server checks, and corrects it.
-    pub(crate) known: Option<Stored>,
-    pub(crate) reply: Option<Reply<Option<Seq>>>,
+    known: Option<Stored>,
+    reply: Option<Reply<Option<Seq>>>,
 }
 
 impl Amend {
+    pub(crate) fn job(record: Arc<Record>, event: Event, reply: Option<Reply<Option<Seq>>>) -> Job {
+        // Nearly every ending finds its row as it began, and so needs no reading first.
+        let known = Stored { row: Row::attempting(record), revision: 0 };
+        Job::Amend(Box::new(Self { id: known.row.id, event, known: Some(known), reply }))
+    }
+
     pub(crate) fn expire(stored: Stored, reply: Option<Reply<Option<Seq>>>) -> Job {
         let event = Event::Expired(Timestamp::now());
         Job::Amend(Box::new(Self { id: stored.row.id, event, known: Some(stored), reply }))
@@ -104,9 +110,9 @@ impl Job {
         Ok(Some(Request { json: serde_json::to_string(&step)?, locks, durable, last }))
     }
 
-    /// Prepares to be sent again, when the server may already have carried it out.
-    pub(super) fn repeat(&mut self) {
-        if let Self::Stand { record, passes, .. } = self {
+    /// Notes that it was sent and not answered. If it began after all, its own row must not hold it.
+    pub(super) fn went_unanswered(&mut self) {
+        if let Self::Stand { record, passes, begin: true, .. } = self {
             passes.push(record.id);
         }
     }
@@ -139,11 +145,17 @@ impl Job {
         Vec::new()
     }
 
-    /// Tells the caller of `fault`. Returns the job if it is a record of something that has
-    /// happened, which must be stored when the server is back.
+    /// Tells the caller of `fault`. Returns what must still be stored when the server is back.
     pub(super) fn postpone(self, fault: &Fault) -> Option<Self> {
         match self {
-            Self::Stand { reply, .. } => send(reply, Err(fault.clone())),
+            Self::Stand { record, passes, begin, reply } => {
+                send(reply, Err(fault.clone()));
+                // Its body will never run. If its row was stored, that must not turn unknown.
+                if begin && passes.contains(&record.id) {
+                    let end = End::new(Status::Failed, Timestamp::now(), format!("it never ran: {fault}"));
+                    return Some(Amend::job(record, Event::Ended(end), None));
+                }
+            }
             Self::Flush(reply) | Self::Barrier(reply) => send(reply, Err(fault.clone())),
             Self::Amend(mut amend) => {
                 if let Some(reply) = amend.reply.take() {

@@ -97,11 +97,15 @@ impl Writer {
                 Ok(()) => retried = false,
                 Err(fault) if fault.kind == FaultKind::Data && batch.steps.len() == 1 => self.abandon(&fault),
                 Err(fault) if fault.kind == FaultKind::Data => suspects = batch.steps.len(),
-                Err(fault) if fault.kind == FaultKind::Lost && !retried => {
-                    retried = true;
-                    self.pending.iter_mut().take(batch.steps.len()).for_each(|(job, _)| job.repeat());
+                Err(fault) => {
+                    self.pending
+                        .iter_mut()
+                        .take(batch.steps.len())
+                        .for_each(|(job, _)| job.went_unanswered());
+                    if fault.kind != FaultKind::Lost || std::mem::replace(&mut retried, true) {
+                        return Err(fault);
+                    }
                 }
-                Err(fault) => return Err(fault),
             }
         }
     }

@@ -1,6 +1,10 @@
 //! The store against a real server: `.ci/with-postgres cargo test -p readfirst-postgres -- --include-ignored`.
 
+mod outages;
+mod schema;
+mod server;
 mod support;
+mod tls;
 
 use readfirst::store::conformance;
 
