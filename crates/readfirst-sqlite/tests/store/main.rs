@@ -1,3 +1,8 @@
 //! `Sqlite` on real files.
 
 mod conformance;
+mod erasure;
+mod faults;
+mod format;
+mod opening;
+mod sample;
