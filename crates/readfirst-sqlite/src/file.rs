@@ -41,13 +41,15 @@ impl Database {
         }
         #[cfg(unix)]
         ["", "-wal", "-shm"].into_iter().try_for_each(|suffix| keep_private(&database.beside(suffix)))?;
+        // A commit logs whole pages, and a small one touches three or four.
+        db.execute_batch("PRAGMA page_size = 2048")?;
         database.use_wal(&db)?;
         db.execute_batch("PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
         let identity = schema::prepare(&mut db)?;
         // From here on the writer syncs the log itself, and only for the commits that need it.
         db.execute_batch(
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;
-             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 67108864",
+             PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
         )?;
         Ok((database, db, identity))
     }

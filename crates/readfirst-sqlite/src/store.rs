@@ -12,6 +12,7 @@ use crate::error::{Error, OpenError, Result};
 use crate::file::Database;
 use crate::options::Options;
 use crate::tables::calls::Encoded;
+use crate::tables::names::Mark;
 use crate::tables::{attempts, plans, prune, search, tx};
 use crate::threads::Pending;
 use crate::threads::queue::Queue;
@@ -123,7 +124,8 @@ impl Store for Sqlite {
 
     fn written(&self, tenant: &str, resources: &[Resource]) -> Answer<Vec<Seq>> {
         let (tenant, resources) = (tenant.to_owned(), resources.to_vec());
-        let read = move |db: &_| resources.iter().map(|name| attempts::written(db, &tenant, name)).collect();
+        let read =
+            move |db: &_| resources.iter().map(|name| Ok(Mark::read(db, &tenant, name)?.written)).collect();
         self.0.lookups.ask(read).into()
     }
 
@@ -153,9 +155,17 @@ impl Store for Sqlite {
     }
 
     fn rows(&self, query: &Query) -> Answer<Vec<Row>> {
-        let caught_up = self.queue().ask(0, |tx| attempts::expire(tx).and_then(|_| search::index(tx, 0)));
-        let query = query.clone();
-        self.0.searches.ask(move |db| caught_up.wait().and_then(|()| search::rows(db, &query))).into()
+        let (queue, query) = (self.queue().clone(), query.clone());
+        let search = move |db: &_| {
+            // The backlog is counted once: calls that arrive meanwhile must not put the answer off.
+            let (mut indexed, wanted) = queue.ask(0, search::catch_up).wait()?;
+            while indexed < wanted {
+                let (now, last) = queue.ask(0, search::catch_up).wait()?;
+                indexed = if now < last { now } else { wanted };
+            }
+            search::rows(db, &query)
+        };
+        self.0.searches.ask(search).into()
     }
 
     fn prune(&self, before: Timestamp) -> Answer<u64> {

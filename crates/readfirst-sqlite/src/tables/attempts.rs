@@ -1,51 +1,40 @@
 //! The life of a write: its holds, its lease and its number in the sequence.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use readfirst::Id;
 use readfirst::audit::{Record, Row, Status};
 use readfirst::store::{Applied, Event, Seq, Standing};
-use readfirst::{Id, Resource};
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::calls::{self, Encoded};
+use super::names::{self, Mark};
 use super::tx::Tx;
-use super::{execute, micros, numbers, signed, value};
+use super::{execute, micros, numbers, value};
 use crate::error::{Error, Result};
 
-pub(crate) fn written(db: &Connection, tenant: &str, resource: &Resource) -> Result<Seq> {
-    let sql = "SELECT seq FROM last_writes WHERE tenant = ? AND resource = ?";
-    Ok(Seq(value(db, sql, [tenant, resource.as_str()])?.map_or(0, i64::unsigned_abs)))
-}
-
 pub(crate) fn probe(tx: &mut Tx<'_>, record: &Record, passes: &[Id]) -> Result<Standing> {
-    let tenant = record.origin.tenant.as_str();
-    let mut passed = HashSet::new();
+    let (mut written, mut passed) = (HashMap::new(), HashSet::new());
     for name in record.claims() {
-        let sql = "SELECT call FROM holds WHERE tenant = ? AND name = ? ORDER BY call";
-        for n in numbers(tx.db, sql, [tenant, name.as_str()])? {
+        let mark = Mark::read(tx.db, &record.origin.tenant, name)?;
+        for n in mark.holders() {
+            let n = n?;
             if passed.contains(&n) {
                 continue;
             }
-            let mut row = calls::load(tx.db, n)?;
+            expire(tx, n)?;
+            let row = calls::load(tx.db, n)?;
             if passes.contains(&row.id) {
                 passed.insert(n);
-                continue;
-            }
-            if row.status == Status::Attempting && expire(tx)? {
-                row = calls::load(tx.db, n)?;
-            }
             // On expiring, a row lets go of what it only rested on.
-            if row.holds().any(|held| held == name) {
+            } else if row.holds().any(|held| held == name) {
                 return Ok(Standing::Held(Box::new(row)));
             }
         }
+        written.insert(name, mark.written);
     }
-    let mut failure = None;
-    let standing = Standing::of(record, tx.clock, |resource| {
-        written(tx.db, tenant, resource).map_err(|error| failure = Some(error)).unwrap_or_default()
-    });
-    failure.map_or(Ok(standing), Err)
+    Ok(Standing::of(record, tx.clock, |resource| written[resource]))
 }
 
 pub(crate) fn begin(tx: &mut Tx<'_>, row: &Encoded, passes: &[Id]) -> Result<Standing> {
@@ -53,10 +42,7 @@ pub(crate) fn begin(tx: &mut Tx<'_>, row: &Encoded, passes: &[Id]) -> Result<Sta
     let standing = probe(tx, record, passes)?;
     if let Standing::Clear { .. } = standing {
         let n = row.insert(tx)?.ok_or_else(|| Error::refused("this call already has a row"))?;
-        for name in record.claims() {
-            let hold = params![record.origin.tenant.as_str(), name.as_str(), n];
-            execute(tx.db, "INSERT OR IGNORE INTO holds VALUES (?, ?, ?)", hold)?;
-        }
+        record.claims().try_for_each(|name| names::hold(tx.db, &record.origin.tenant, name, n))?;
         tx.effects.began.push((record.id, n));
         tx.durable = true;
     }
@@ -67,73 +53,61 @@ pub(crate) fn amend(tx: &mut Tx<'_>, record: &Arc<Record>, event: &Event) -> Res
     if let Event::Ended(_) = event {
         tx.effects.ended.push(record.id);
         // Nearly always the row is as this store began it, and need not be read back.
-        if let Some(&n) = tx.running.get(&record.id)
-            && apply(tx, n, Row::attempting(record.clone()), event.clone())?
-        {
-            return Ok(Some(tx.clock));
+        if let Some(&n) = tx.running.get(&record.id) {
+            let mut row = Row::attempting(record.clone());
+            let applied = row.apply(event.clone());
+            if calls::save_first(tx.db, n, &row)? {
+                return follow(tx, n, &row, applied).map(Some);
+            }
         }
-    } else {
-        tx.durable = true;
     }
-    let sql = "SELECT n FROM calls WHERE started = ? AND id = ?";
-    let Some(n) = value(tx.db, sql, params![micros(record.started), record.id.to_string()])? else {
-        return Ok(None);
-    };
-    let row = calls::load(tx.db, n)?;
-    // Losing a late outcome would not leave the row unknown, if it has been settled since.
-    tx.durable |= row.status != Status::Attempting;
-    Ok(apply(tx, n, row, event.clone())?.then_some(tx.clock))
+    tx.durable = true;
+    let sql = "SELECT n FROM records WHERE started = ? AND id = ?";
+    let n = value(tx.db, sql, params![micros(record.started), record.id.to_string()])?;
+    n.map_or(Ok(None), |n| apply(tx, n, event.clone()))
 }
 
-/// Says whether the event changed row `n`. It does not if the stored status is not `row`'s.
-fn apply(tx: &mut Tx<'_>, n: i64, mut row: Row, event: Event) -> Result<bool> {
-    let was = row.status;
-    let applied = row.apply(event);
-    let sql = "UPDATE calls SET status = ?, outcome = ?, lease = NULL WHERE n = ? AND id = ? AND status = ?";
-    let new = params![row.status.as_str(), calls::outcome(&row)?, n, row.id.to_string(), was.as_str()];
-    if applied == Applied::Ignored || execute(tx.db, sql, new)? == 0 {
-        return Ok(false);
+fn apply(tx: &mut Tx<'_>, n: i64, event: Event) -> Result<Option<Seq>> {
+    let mut row = calls::load(tx.db, n)?;
+    match row.apply(event) {
+        Applied::Ignored => Ok(None),
+        applied => calls::save(tx.db, n, &row).and_then(|()| follow(tx, n, &row, applied)).map(Some),
     }
+}
+
+/// Brings the names of row `n` into line with it, and gives the clock.
+fn follow(tx: &mut Tx<'_>, n: i64, row: &Row, applied: Applied) -> Result<Seq> {
+    let wrote = applied == Applied::Wrote;
+    tx.clock.0 += u64::from(wrote);
     let kept: HashSet<_> = row.holds().collect();
-    free(tx, n, &row, row.claims().filter(|name| !kept.contains(name)))?;
-    if applied == Applied::Wrote {
-        tx.clock.0 += 1;
-        for resource in row.changed() {
-            let sql = "INSERT INTO last_writes VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq";
-            execute(tx.db, sql, params![row.origin.tenant.as_str(), resource.as_str(), signed(tx.clock.0)])?;
-        }
+    let targets = row.targets.iter().map(|target| (&target.resource, target.changes));
+    for (name, changes) in targets.chain(row.once.iter().chain(&row.lane).map(|name| (name, false))) {
+        let freed = (!kept.contains(name)).then_some(n);
+        names::update(tx.db, &row.origin.tenant, name, freed, (wrote && changes).then_some(tx.clock))?;
     }
-    Ok(true)
-}
-
-pub(super) fn free<'a>(
-    tx: &Tx<'_>,
-    n: i64,
-    record: &Record,
-    names: impl Iterator<Item = &'a Resource>,
-) -> Result<()> {
-    for name in names {
-        let hold = params![record.origin.tenant.as_str(), name.as_str(), n];
-        execute(tx.db, "DELETE FROM holds WHERE tenant = ? AND name = ? AND call = ?", hold)?;
-    }
-    Ok(())
+    Ok(tx.clock)
 }
 
 pub(crate) fn renew(tx: &Tx<'_>) -> Result<()> {
     for (id, n) in tx.running {
-        let sql = "UPDATE calls SET lease = ? WHERE n = ? AND id = ? AND status = 'attempting'";
+        let sql = "UPDATE records SET lease = ? WHERE n = ? AND id = ?";
         execute(tx.db, sql, params![micros(tx.lease), n, id.to_string()])?;
     }
     Ok(())
 }
 
-/// Turns every attempt whose lease has run out unknown, and says whether there was one.
-pub(crate) fn expire(tx: &mut Tx<'_>) -> Result<bool> {
-    let sql = "SELECT n FROM calls WHERE status = 'attempting' AND lease < ?";
-    let expired = numbers(tx.db, sql, [micros(tx.now)])?;
-    for &n in &expired {
-        apply(tx, n, calls::load(tx.db, n)?, Event::Expired(tx.now))?;
+/// Turns row `n` unknown, if it is an attempt whose lease has run out.
+fn expire(tx: &mut Tx<'_>, n: i64) -> Result<()> {
+    let sql = "SELECT n FROM calls WHERE n = ? AND status = ? AND lease < ?";
+    if value::<i64>(tx.db, sql, params![n, Status::Attempting.as_str(), micros(tx.now)])?.is_some() {
         tx.durable = true;
+        apply(tx, n, Event::Expired(tx.now))?;
     }
-    Ok(!expired.is_empty())
+    Ok(())
+}
+
+/// Expires what is due among the attempts that have been indexed.
+pub(crate) fn expire_indexed(tx: &mut Tx<'_>) -> Result<()> {
+    let attempts = numbers(tx.db, "SELECT call FROM call_index WHERE field = 'status'", [])?;
+    attempts.into_iter().try_for_each(|n| expire(tx, n))
 }

@@ -15,6 +15,8 @@ use crate::error::Result;
 /// The columns that [`decode`] reads.
 pub(super) const COLUMNS: &str = "record, arguments, status, outcome";
 
+const SET_OUTCOME: &str = "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)";
+
 #[derive(Serialize, Deserialize)]
 struct Outcome<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,7 +29,7 @@ struct Outcome<'a> {
     holding: bool,
 }
 
-pub(super) fn outcome(row: &Row) -> Result<String> {
+fn outcome(row: &Row) -> Result<String> {
     Ok(serde_json::to_string(&Outcome {
         end: row.end.as_ref().map(Cow::Borrowed),
         settlement: row.settlement.as_deref().map(Cow::Borrowed),
@@ -68,7 +70,7 @@ impl Encoded {
     }
 
     /// Gives the row's number, or nothing if the call already has a row.
-    pub(crate) fn insert(&self, tx: &Tx<'_>) -> Result<Option<i64>> {
+    pub(crate) fn insert(&self, tx: &mut Tx<'_>) -> Result<Option<i64>> {
         let (record, origin) = (&self.record, &self.record.origin);
         let kind = match record.kind {
             Kind::Read => "read",
@@ -77,11 +79,10 @@ impl Encoded {
         };
         let added = execute(
             tx.db,
-            "INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 self.id,
                 micros(record.started),
-                self.status.as_str(),
                 (self.status == Status::Attempting).then_some(micros(tx.lease)),
                 origin.tenant.as_str(),
                 origin.actor.as_str(),
@@ -90,13 +91,28 @@ impl Encoded {
                 record.tool.as_str(),
                 kind,
                 self.resources,
-                self.outcome,
                 self.rest,
                 record.arguments,
             ],
         )?;
-        Ok((added == 1).then(|| tx.db.last_insert_rowid()))
+        let n = (added == 1).then(|| tx.db.last_insert_rowid());
+        tx.unindexed += added as i64;
+        if n.is_some() && self.status != Status::Attempting {
+            execute(tx.db, SET_OUTCOME, params![n, self.status.as_str(), self.outcome])?;
+        }
+        Ok(n)
     }
+}
+
+/// Saves how row `n` stands now.
+pub(super) fn save(db: &Connection, n: i64, row: &Row) -> Result<()> {
+    execute(db, SET_OUTCOME, params![n, row.status.as_str(), outcome(row)?]).map(drop)
+}
+
+/// Saves how row `n` ended, unless it has an outcome already or has been pruned. Says whether it did.
+pub(super) fn save_first(db: &Connection, n: i64, row: &Row) -> Result<bool> {
+    let sql = "INSERT OR IGNORE INTO outcomes SELECT n, ?, ? FROM records WHERE n = ? AND id = ?";
+    Ok(execute(db, sql, params![row.status.as_str(), outcome(row)?, n, row.id.to_string()])? == 1)
 }
 
 pub(super) fn decode(columns: &rusqlite::Row<'_>) -> Result<Row> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod attempts;
 pub(crate) mod calls;
+pub(crate) mod names;
 pub(crate) mod plans;
 pub(crate) mod prune;
 pub(crate) mod schema;

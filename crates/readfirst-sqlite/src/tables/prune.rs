@@ -3,25 +3,29 @@
 use readfirst::audit::Timestamp;
 
 use super::tx::Tx;
-use super::{attempts, calls, execute, micros, numbers, search};
+use super::{calls, execute, micros, names, numbers, search, value};
 use crate::error::Result;
 
 /// Removes some of the settled rows that started before `before`, and counts them.
 pub(crate) fn some_rows(tx: &mut Tx<'_>, before: Timestamp) -> Result<u64> {
     let sql = "SELECT n FROM calls WHERE started < ? AND status NOT IN ('attempting', 'unknown') LIMIT 500";
     let old = numbers(tx.db, sql, [micros(before)])?;
-    search::index(tx, 0)?;
+    search::forget_ended(tx)?;
     for &n in &old {
         let row = calls::load(tx.db, n)?;
-        attempts::free(tx, n, &row, row.holds())?;
+        row.holds().try_for_each(|name| names::update(tx.db, &row.origin.tenant, name, Some(n), None))?;
         let sql = "DELETE FROM call_index WHERE (field, value, started, call) IN
                    (SELECT field, value, started, call FROM call_index_entries WHERE call = ?)";
         execute(tx.db, sql, [n])?;
-        execute(tx.db, "DELETE FROM calls WHERE n = ?", [n])?;
+        execute(tx.db, "DELETE FROM records WHERE n = ?", [n])?;
+        execute(tx.db, "DELETE FROM outcomes WHERE n = ?", [n])?;
         tx.effects.erased = true;
     }
     // SQLite gives the numbers of the last rows out again.
-    search::mark_indexed(tx)?;
+    let last = value(tx.db, "SELECT coalesce(max(n), 0) FROM records", [])?.unwrap_or(0);
+    tx.indexed = tx.indexed.min(last);
+    tx.unindexed = last - tx.indexed;
+    execute(tx.db, "UPDATE store SET indexed = ?", [tx.indexed])?;
     Ok(old.len() as u64)
 }
 

@@ -6,25 +6,38 @@ use rusqlite::Connection;
 use super::calls::{self, COLUMNS};
 use super::select::Select;
 use super::tx::Tx;
-use super::{execute, value};
+use super::{attempts, execute};
 use crate::error::Result;
 
-/// How many calls may wait to be indexed while nobody is asking.
-pub(crate) const LAG: i64 = 1024;
+/// How many calls are indexed in one transaction.
+const CHUNK: i64 = 2048;
 
-/// Brings `call_index` up to date, if more than `lag` calls are missing from it.
-pub(crate) fn index(tx: &Tx<'_>, lag: i64) -> Result<()> {
-    let sql = "SELECT indexed FROM store WHERE (SELECT max(n) FROM calls) > indexed + ?";
-    if let Some(indexed) = value::<i64>(tx.db, sql, [lag])? {
-        let sql = "INSERT OR IGNORE INTO call_index SELECT * FROM call_index_entries WHERE call > ?";
-        execute(tx.db, sql, [indexed])?;
-        mark_indexed(tx)?;
+/// Indexes some of the calls that `call_index` lacks.
+pub(crate) fn index_some(tx: &mut Tx<'_>) -> Result<()> {
+    if tx.unindexed > 0 {
+        let chunk = tx.unindexed.min(CHUNK);
+        let sql =
+            "INSERT OR IGNORE INTO call_index SELECT * FROM call_index_entries WHERE call > ? AND call <= ?";
+        execute(tx.db, sql, [tx.indexed, tx.indexed + chunk])?;
+        (tx.indexed, tx.unindexed) = (tx.indexed + chunk, tx.unindexed - chunk);
+        execute(tx.db, "UPDATE store SET indexed = ?", [tx.indexed])?;
+        forget_ended(tx)?;
     }
     Ok(())
 }
 
-pub(super) fn mark_indexed(tx: &Tx<'_>) -> Result<()> {
-    execute(tx.db, "UPDATE store SET indexed = (SELECT coalesce(max(n), 0) FROM calls)", []).map(drop)
+/// Keeps the index of attempts to those that are still running.
+pub(super) fn forget_ended(tx: &Tx<'_>) -> Result<()> {
+    let sql =
+        "DELETE FROM call_index WHERE field = 'status' AND EXISTS (SELECT 1 FROM outcomes WHERE n = call)";
+    execute(tx.db, sql, []).map(drop)
+}
+
+/// One step towards answering a query. Gives the last call that is indexed, and the last of all.
+pub(crate) fn catch_up(tx: &mut Tx<'_>) -> Result<(i64, i64)> {
+    index_some(tx)?;
+    attempts::expire_indexed(tx)?;
+    Ok((tx.indexed, tx.indexed + tx.unindexed))
 }
 
 /// SQL narrows the rows down, and [`Query::matches`] has the last word.
@@ -34,7 +47,7 @@ pub(crate) fn rows(db: &Connection, query: &Query) -> Result<Vec<Row>> {
         .text("tenant = ?", query.tenant.as_ref())
         .text("actor = ?", query.actor.as_ref())
         .text("tool = ?", query.tool.as_ref())
-        .text("+status = ?", query.status)
+        .text("status = ?", query.status)
         .time(&format!("{time} >= ?"), query.since)
         .time(&format!("{time} < ?"), query.until)
         .after(time, query.after);
@@ -51,22 +64,25 @@ pub(crate) fn rows(db: &Connection, query: &Query) -> Result<Vec<Row>> {
 
 /// The narrowest index that serves `query`, and its column of start times.
 fn source(query: &Query) -> Result<(Select, &'static str)> {
-    if let (None, Some(status @ (Status::Attempting | Status::Unknown))) = (query.id, query.status) {
-        let mut select = Select::new(COLUMNS, "calls INDEXED BY calls_unsettled");
-        select.and(&format!("status = '{status}'"));
-        return Ok((select, "started"));
+    if query.id.is_none() && query.status == Some(Status::Unknown) {
+        let mut select = Select::new(COLUMNS, "calls");
+        select.and("n IN (SELECT n FROM outcomes WHERE status = 'unknown')");
+        // The plus keeps SQLite from walking every call in order of time.
+        return Ok((select, "+started"));
     }
+    let attempting = query.status.filter(|status| *status == Status::Attempting);
     // The index has each resource as SQLite reads it from JSON, which in some versions stops at a NUL.
     let resource = query.resource.as_ref().map(serde_json::to_string).transpose()?;
     let keys = [
         ("field = 'id' AND value = ?", query.id.map(|id| id.to_string())),
+        ("field = 'status' AND value = ?", attempting.map(|status| status.to_string())),
         ("field = 'plan' AND value = ?", query.plan.map(|id| id.to_string())),
         ("field = 'resource' AND value = json_extract(?, '$')", resource),
         ("field = 'trace' AND value = ?", query.trace.map(|id| id.to_string())),
         ("field = 'actor' AND value = ?", query.actor.clone()),
     ];
     let Some((condition, key)) = keys.into_iter().find(|(_, key)| key.is_some()) else {
-        return Ok((Select::new(COLUMNS, "calls INDEXED BY calls_by_time"), "started"));
+        return Ok((Select::new(COLUMNS, "calls"), "started"));
     };
     let mut select = Select::new(COLUMNS, "call_index CROSS JOIN calls ON n = call");
     select.text(condition, key);

@@ -23,6 +23,10 @@ pub(crate) struct Tx<'a> {
     pub(super) lease: Timestamp,
     pub(super) clock: Seq,
     stored_clock: Seq,
+    /// The last call that is in the index.
+    pub(super) indexed: i64,
+    /// How many calls come after it.
+    pub(crate) unindexed: i64,
     /// Set by a request whose answer must wait for the disk.
     pub(crate) durable: bool,
     pub(crate) effects: Effects,
@@ -53,10 +57,15 @@ impl<'a> Tx<'a> {
             lease: now + lease,
             clock: unread,
             stored_clock: unread,
+            indexed: 0,
+            unindexed: 0,
             durable: false,
             effects: Effects::default(),
         };
-        tx.stored_clock = clock(db)?;
+        let sql = "SELECT clock, indexed, coalesce((SELECT max(n) FROM records) - indexed, 0) FROM store";
+        let clock: i64;
+        (clock, tx.indexed, tx.unindexed) = db.prepare_cached(sql)?.query_row([], |row| row.try_into())?;
+        tx.stored_clock = Seq(clock.unsigned_abs());
         tx.clock = tx.stored_clock;
         Ok(tx)
     }

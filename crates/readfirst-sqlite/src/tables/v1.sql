@@ -7,12 +7,12 @@ CREATE TABLE store (
     indexed INTEGER NOT NULL  -- the calls up to this n are in call_index
 ) STRICT;
 
-CREATE TABLE calls (
+-- A call is two rows, so that both its beginning and its end are appends.
+CREATE TABLE records (
     n         INTEGER PRIMARY KEY,
     id        TEXT    NOT NULL,
     started   INTEGER NOT NULL,
-    status    TEXT    NOT NULL,
-    lease     INTEGER,          -- when an attempting row turns unknown
+    lease     INTEGER,          -- when it turns unknown, unless it has an outcome
     tenant    TEXT    NOT NULL,
     actor     TEXT    NOT NULL,
     trace     TEXT    NOT NULL,
@@ -20,12 +20,26 @@ CREATE TABLE calls (
     tool      TEXT    NOT NULL,
     kind      TEXT    NOT NULL,
     resources TEXT    NOT NULL, -- JSON list
-    outcome   TEXT    NOT NULL, -- JSON: end, settlement, late, holding
     record    TEXT    NOT NULL, -- JSON: all that was fixed before the body ran, but the arguments
     arguments TEXT    NOT NULL  -- JSON
 ) STRICT;
-CREATE UNIQUE INDEX calls_by_time ON calls (started, id);
-CREATE INDEX calls_unsettled ON calls (status) WHERE status = 'attempting' OR status = 'unknown';
+CREATE UNIQUE INDEX records_by_time ON records (started, id);
+
+CREATE TABLE outcomes (
+    n       INTEGER PRIMARY KEY,
+    status  TEXT NOT NULL,
+    outcome TEXT NOT NULL -- JSON: end, settlement, late, holding
+) STRICT;
+CREATE INDEX outcomes_unknown ON outcomes (n) WHERE status = 'unknown';
+
+CREATE VIEW calls AS
+    SELECT n, id, strftime('%Y-%m-%d %H:%M:%f', started / 1e6, 'unixepoch') AS time, started, lease,
+           tenant, actor, trace, plan, tool, kind, resources, arguments,
+           coalesce(status, 'attempting') AS status,
+           json_extract(outcome, '$.end.code') AS code,
+           json_extract(outcome, '$.end.text') AS result,
+           record, coalesce(outcome, '{}') AS outcome
+    FROM records LEFT JOIN outcomes USING (n);
 
 -- An ordinary index on any of these fields would add a scattered page to every commit, for every
 -- call in it. This one is brought up to date in bulk.
@@ -38,24 +52,25 @@ CREATE TABLE call_index (
 ) STRICT, WITHOUT ROWID;
 
 CREATE VIEW call_index_entries (field, value, started, call) AS
-    SELECT 'id', id, started, n FROM calls
-    UNION ALL SELECT 'trace', trace, started, n FROM calls
-    UNION ALL SELECT 'actor', actor, started, n FROM calls
-    UNION ALL SELECT 'plan', plan, started, n FROM calls WHERE plan IS NOT NULL
-    UNION ALL SELECT 'resource', value, started, n FROM calls, json_each(resources);
+    SELECT 'id', id, started, n FROM records
+    UNION ALL SELECT 'trace', trace, started, n FROM records
+    UNION ALL SELECT 'actor', actor, started, n FROM records
+    UNION ALL SELECT 'plan', plan, started, n FROM records WHERE plan IS NOT NULL
+    UNION ALL SELECT 'resource', value, started, n FROM records, json_each(resources)
+    UNION ALL SELECT 'status', 'attempting', started, n FROM calls WHERE status = 'attempting';
 
-CREATE TABLE holds (
-    tenant TEXT    NOT NULL,
-    name   TEXT    NOT NULL,
-    call   INTEGER NOT NULL,
-    PRIMARY KEY (tenant, name, call)
-) STRICT, WITHOUT ROWID;
+CREATE VIEW call_resources (resource, n) AS
+    SELECT value, call FROM call_index WHERE field = 'resource'
+    UNION ALL
+    SELECT value, n FROM records, json_each(resources) WHERE n > (SELECT indexed FROM store);
 
-CREATE TABLE last_writes (
-    tenant   TEXT    NOT NULL,
-    resource TEXT    NOT NULL,
-    seq      INTEGER NOT NULL,
-    PRIMARY KEY (tenant, resource)
+-- Each resource, and each other name that a write may hold.
+CREATE TABLE names (
+    tenant  TEXT    NOT NULL,
+    name    TEXT    NOT NULL,
+    written INTEGER NOT NULL, -- its last write
+    holders TEXT    NOT NULL, -- the n of each call that holds it, as '(12)(15)'
+    PRIMARY KEY (tenant, name)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE plans (
@@ -81,18 +96,3 @@ CREATE TABLE sealed (
     padding BLOB NOT NULL,
     content TEXT NOT NULL
 ) STRICT;
-
--- The two views for people.
-
-CREATE VIEW audit AS
-    SELECT n, id, strftime('%Y-%m-%d %H:%M:%f', started / 1e6, 'unixepoch') AS time, started,
-           tenant, actor, trace, plan, tool, kind, status, resources, arguments,
-           json_extract(outcome, '$.end.code') AS code,
-           json_extract(outcome, '$.end.text') AS result,
-           json_extract(outcome, '$.settlement.by') AS settled_by
-    FROM calls;
-
-CREATE VIEW call_resources (resource, call) AS
-    SELECT value, call FROM call_index WHERE field = 'resource'
-    UNION ALL
-    SELECT value, n FROM calls, json_each(resources) WHERE n > (SELECT indexed FROM store);

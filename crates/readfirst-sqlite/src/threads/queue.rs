@@ -21,6 +21,9 @@ const OVERHEAD: usize = 512;
 /// How long a logged row waits for others to share its transaction.
 const LINGER: Duration = Duration::from_millis(10);
 
+/// How long the writer stays awake after answering.
+const SPIN: Duration = Duration::from_micros(100);
+
 #[derive(Default)]
 pub(crate) struct Queue {
     state: Mutex<State>,
@@ -131,7 +134,12 @@ impl Queue {
     }
 
     /// Waits for work, or until `alarm`.
-    pub(super) fn take(&self, alarm: Option<Instant>) -> Batch {
+    pub(super) fn take(&self, alarm: Option<Instant>, expecting: bool) -> Batch {
+        // A caller that has just been answered is often back sooner than a thread can sleep and wake.
+        let began = Instant::now();
+        while expecting && self.lock().batch.requests.is_empty() && began.elapsed() < SPIN {
+            std::thread::yield_now();
+        }
         let mut state = self.lock();
         while state.batch.requests.is_empty() && state.batch.flushes.is_empty() && !state.batch.last {
             let until = alarm.into_iter().chain(state.first_row.map(|logged| logged + LINGER)).min();

@@ -20,6 +20,13 @@ use crate::tables::{attempts, search};
 /// How long work that nobody waits on is put off: erasing from the log, and rows that had no room.
 const PAUSE: Duration = Duration::from_secs(1);
 
+/// Calls are indexed for queries once this many wait and no work has come for [`IDLE`].
+const INDEX_WHEN_IDLE: i64 = 256;
+const IDLE: Duration = Duration::from_millis(5);
+
+/// With this many waiting they are indexed even at the cost of writes, which bounds a query's wait.
+const INDEX_ANYWAY: i64 = 65_536;
+
 pub(crate) struct Writer {
     wal: File,
     db: Connection,
@@ -30,6 +37,8 @@ pub(crate) struct Writer {
     renewed: Timestamp,
     /// Logged rows that are not in the file yet.
     rows: Vec<Encoded>,
+    /// Whether there are calls to index in the next idle moment.
+    behind: bool,
     /// When to empty the log, if it may hold copies of something erased.
     scrub: Option<Instant>,
     /// After one sync has failed, another can succeed without the lost pages. None is trusted again.
@@ -54,6 +63,7 @@ impl Writer {
             running: Running::new(),
             renewed: Timestamp::now(),
             rows: Vec::new(),
+            behind: false,
             // The last process may have died before its own scrub.
             scrub: Some(Instant::now() + PAUSE),
             failed_sync: None,
@@ -62,8 +72,10 @@ impl Writer {
     }
 
     fn run(mut self) {
+        let mut answered = false;
         loop {
-            let Batch { rows, requests, flushes, last } = self.queue.take(self.alarm());
+            let Batch { rows, requests, flushes, last } = self.queue.take(self.alarm(), answered);
+            answered = !requests.is_empty();
             self.rows.extend(rows);
             let written = self.write(requests);
             if last || !flushes.is_empty() {
@@ -83,7 +95,13 @@ impl Writer {
     fn alarm(&self) -> Option<Instant> {
         let renewal = (!self.running.is_empty()).then(|| self.options.lease / 8);
         let retry = (!self.rows.is_empty()).then_some(PAUSE);
-        renewal.into_iter().chain(retry).map(|wait| Instant::now() + wait).chain(self.scrub).min()
+        renewal
+            .into_iter()
+            .chain(retry)
+            .chain(self.behind.then_some(IDLE))
+            .map(|wait| Instant::now() + wait)
+            .chain(self.scrub)
+            .min()
     }
 
     fn must_renew(&self, now: Timestamp) -> bool {
@@ -93,7 +111,7 @@ impl Writer {
     /// Answers `requests`, and fails if logged rows are left unwritten.
     fn write(&mut self, mut requests: Vec<Box<dyn Request>>) -> Result<()> {
         let renewing = !self.running.is_empty() && self.must_renew(Timestamp::now());
-        if requests.is_empty() && self.rows.is_empty() && !renewing {
+        if requests.is_empty() && self.rows.is_empty() && !renewing && !std::mem::take(&mut self.behind) {
             return Ok(());
         }
         let rows = std::mem::take(&mut self.rows);
@@ -128,18 +146,23 @@ impl Writer {
     fn transact(&mut self, rows: &[Encoded], requests: &mut [Box<dyn Request>]) -> Result<Effects, Failure> {
         let mut tx = Tx::begin(&self.db, &self.running, self.options.lease).map_err(Failure::Start)?;
         let renewed = self.must_renew(tx.now).then_some(tx.now);
+        let idle = rows.is_empty() && requests.is_empty();
         let work = || {
             if renewed.is_some() {
                 attempts::renew(&tx)?;
             }
             // Rows go first, so that no write is on record without the reads that it rests on.
-            rows.iter().try_for_each(|row| row.insert(&tx).map(drop))?;
+            rows.iter().try_for_each(|row| row.insert(&mut tx).map(drop))?;
             requests.iter_mut().try_for_each(|request| request.run(&mut tx))?;
-            search::index(&tx, search::LAG)?;
-            tx.commit()
+            if (idle && tx.unindexed > INDEX_WHEN_IDLE) || tx.unindexed > INDEX_ANYWAY {
+                search::index_some(&mut tx)?;
+            }
+            let unindexed = tx.unindexed;
+            Ok((tx.commit()?, unindexed))
         };
-        let effects = work().map_err(Failure::Inside)?;
+        let (effects, unindexed) = work().map_err(Failure::Inside)?;
         self.renewed = renewed.unwrap_or(self.renewed);
+        self.behind = unindexed > INDEX_WHEN_IDLE;
         Ok(effects)
     }
 

@@ -31,11 +31,11 @@ async fn no_copy_is_left_however_the_table_was_rearranged() {
     let (folder, path) = place();
     let store = Sqlite::open(path).unwrap();
     let mut plans = Vec::new();
-    for secret in 0..400 {
+    for secret in 0..1500 {
         plans.push(seal(&store, secret).await);
     }
-    let mut open: BTreeSet<_> = (0..400).collect();
-    for secret in (0..360).map(|n| n * 137 % 400) {
+    let mut open: BTreeSet<_> = (0..1500).collect();
+    for secret in (0..1200).map(|n| n * 637 % 1500) {
         reject(&store, plans[secret].clone()).await;
         open.remove(&secret);
     }

@@ -60,7 +60,7 @@ async fn a_damaged_row_refuses_only_the_writes_that_meet_it() {
     begin(&store, "a:1").await;
     let other = sql(&path);
     // The lock makes the requests below pile up and share a transaction.
-    other.execute_batch("BEGIN IMMEDIATE; UPDATE calls SET record = '{'").unwrap();
+    other.execute_batch("BEGIN IMMEDIATE; UPDATE records SET record = '{'").unwrap();
     let [before, blocked, after] = ["a:0", "a:1", "a:2"].map(|name| store.begin(&write(name), &[]));
     other.execute_batch("COMMIT").unwrap();
 
@@ -76,9 +76,9 @@ async fn a_damaged_file_never_clears_a_held_resource() {
     let (_folder, path) = place();
     begin(&Sqlite::open(&path).unwrap(), "a:1").await;
     let sound = fs::read(&path).unwrap();
-    let overwritten = (0..sound.len()).step_by(4096).map(|start| {
+    let overwritten = (0..sound.len()).step_by(2048).map(|start| {
         let mut bytes = sound.clone();
-        bytes[start..start + 4096].fill(0xA5);
+        bytes[start..start + 2048].fill(0xA5);
         bytes
     });
     let mut refusals = 0;
