@@ -13,15 +13,15 @@ create table readfirst.calls (
     id        uuid primary key,
     started   timestamptz not null,
     ended     timestamptz,
-    tenant    text not null,
-    actor     text not null,
+    tenant    text collate "C" not null,
+    actor     text collate "C" not null,
     trace     uuid not null,
     plan      uuid,
-    tool      text not null,
+    tool      text collate "C" not null,
     writes    boolean not null,
     resources text[] not null,
     arguments jsonb,
-    status    text not null,
+    status    text collate "C" not null,
     code      text,
     result    text,
     entry     json not null,
@@ -53,10 +53,10 @@ create table readfirst.plans (
     id       uuid primary key,
     created  timestamptz not null,
     deadline timestamptz not null,
-    tenant   text not null,
+    tenant   text collate "C" not null,
     proposer text not null,
     subject  text not null,
-    status   text not null,
+    status   text collate "C" not null,
     entry    json not null,
     open     boolean not null,
     twin     uuid,
@@ -91,123 +91,129 @@ end $$;
 
 -- A crash can lose numbers that readers have seen, so after one the sequence leaps past them all.
 create function readfirst.clock() returns bigint language plpgsql as $$
+declare
+    clock bigint;
 begin
+    select last_value into clock from readfirst.seq where exists (select from readfirst.uncrashed);
+    if found then
+        return clock;
+    end if;
+    perform pg_advisory_xact_lock('readfirst.store'::regclass::oid::integer, -1);
     if not exists (select from readfirst.uncrashed) then
-        perform pg_advisory_xact_lock('readfirst.store'::regclass::oid::integer, -1);
-        if not exists (select from readfirst.uncrashed) then
-            update readfirst.store set crashes = crashes + 1;
-            perform setval('readfirst.seq', crashes * 1000000000000), readfirst.durably() from readfirst.store;
-            insert into readfirst.uncrashed default values;
-        end if;
+        update readfirst.store set crashes = crashes + 1;
+        perform setval('readfirst.seq', crashes * 1000000000000), readfirst.durably() from readfirst.store;
+        insert into readfirst.uncrashed default values;
     end if;
     return (select last_value from readfirst.seq);
 end $$;
 
--- Carries out a batch of steps in order, and answers each. It stops after a step that the client
--- must think again about. A batch is one statement, so a paused client never holds a lock.
-create function readfirst.write(durable boolean, locks integer[], lease_length interval, steps jsonb)
-returns table (outcome text, clock bigint, written bigint[], entry text, revision integer)
+-- Carries out a batch of steps, no two of which share a call or a name, and answers each by its
+-- `place`. A batch is one statement, so a paused client never holds a lock.
+create function readfirst.write(
+    durable boolean, flush boolean, locks integer[], lease_length interval, additions jsonb, amendments jsonb
+) returns table (place integer, outcome text, clock bigint, written bigint[], entry text, revision integer)
 language plpgsql
 -- Every lookup is by key. Plans made while the tables were small must not say otherwise.
 set plan_cache_mode = force_generic_plan
-set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off set enable_mergejoin = off
-set jit = off
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
 as $$
+#variable_conflict use_column
 declare
-    step record;
+    synchronous text := case when durable then nullif(current_setting('synchronous_commit'), 'off') else 'off' end;
+    present bigint;
 begin
     if current_setting('transaction_isolation') <> 'read committed' then
         raise 'the store needs the isolation level read committed';
     end if;
-    if durable then
-        perform readfirst.durably();
-    else
-        perform set_config('synchronous_commit', 'off', true);
-    end if;
-    perform readfirst.clock();
+    synchronous := set_config('synchronous_commit', coalesce(synchronous, 'on'), true);
     perform pg_advisory_xact_lock('readfirst.store'::regclass::oid::integer, lock) from unnest(locks) lock;
     -- Read under the locks, so it is at least the last write to every name in the batch.
-    select last_value into clock from readfirst.seq;
+    present := readfirst.clock();
 
-    for step in select * from jsonb_to_recordset(steps) as (
-        action text, id uuid, claims uuid[], seen bigint[], passes uuid[],
-        revision integer, freed uuid[], wrote uuid[],
-        started bigint, tenant text, actor text, trace uuid, plan uuid, tool text, writes boolean,
-        resources text[], arguments jsonb, ended bigint, status text, code text, result text, entry text
-    ) loop
-        outcome := 'done'; written := null; entry := null; revision := null;
-
-        if step.action in ('begin', 'probe') then
-            select case when c.lease < clock_timestamp() then 'expired' else 'held' end, c.entry, c.revision
-            into outcome, entry, revision
-            from unnest(step.claims) with ordinality claim (name, place)
-            join readfirst.holds h on h.name = claim.name
-            join readfirst.calls c on c.id = h.call
-            where h.call <> all (step.passes)
-            order by claim.place limit 1;
-            if not found then
-                select array_agg(coalesce(w.seq, 0) order by claim.place),
-                       case when bool_or(w.seq > claim.seen) then 'stale' else 'done' end
-                into written, outcome
-                from unnest(step.claims, step.seen) with ordinality claim (name, seen, place)
-                left join readfirst.last_writes w on w.name = claim.name;
-            end if;
-        end if;
-
-        if step.action in ('begin', 'log') and outcome = 'done' then
-            with added as (
-                insert into readfirst.calls as c (
-                    id, started, ended, tenant, actor, trace, plan, tool, writes, resources, arguments,
-                    status, code, result, entry, claims, lease
-                ) values (
-                    step.id, 'epoch'::timestamptz + step.started * interval '1 microsecond',
-                    'epoch'::timestamptz + step.ended * interval '1 microsecond',
-                    step.tenant, step.actor, step.trace, step.plan, step.tool, step.writes, step.resources,
-                    step.arguments, step.status, step.code, step.result, step.entry::json, step.claims,
-                    case when step.action = 'begin' then clock_timestamp() + lease_length end
-                ) on conflict (id) do nothing returning c.started
-            ), indexed as (
-                insert into readfirst.calls_by_resource
-                select left(resource, 256), added.started, step.id from added, unnest(step.resources) resource
-                on conflict do nothing
-            ), held as (
-                insert into readfirst.holds select name, step.id from added, unnest(step.claims) name
-                on conflict do nothing
+    if amendments is not null then
+        return query
+        with step as (
+            select * from jsonb_to_recordset(amendments) as (
+                place integer, id uuid, revision integer, freed uuid[], wrote uuid[],
+                ended bigint, status text, code text, result text, entry text
             )
-            select case when exists (select from added) then 'done' else 'exists' end into outcome;
-            -- A begin that is sent again, because its answer was lost, finds its own row.
-            if outcome = 'exists' and step.id = any (step.passes) then
-                update readfirst.calls c set lease = clock_timestamp() + lease_length
-                where c.id = step.id and c.lease is not null;
-                if found then outcome := 'done'; end if;
-            end if;
-
-        elsif step.action = 'amend' then
+        ), changed as (
             update readfirst.calls c set
                 ended = 'epoch'::timestamptz + step.ended * interval '1 microsecond', status = step.status,
                 code = step.code, result = step.result, entry = step.entry::json,
                 revision = c.revision + 1, lease = null
-            where c.id = step.id and c.revision = step.revision and (c.revision > 0 or c.lease is not null);
-            if found then
-                delete from readfirst.holds h using unnest(step.freed) freed
-                where h.name = freed and h.call = step.id;
-                if step.wrote is not null then
-                    clock := nextval('readfirst.seq');
-                    insert into readfirst.last_writes select name, clock from unnest(step.wrote) name
-                    on conflict (name) do update set seq = excluded.seq;
-                end if;
-            else
-                outcome := 'changed';
-                select c.entry, c.revision into entry, revision from readfirst.calls c
-                where c.id = step.id and (c.revision > 0 or c.lease is not null);
-            end if;
+            from step
+            -- A row that was only logged has neither a revision nor a lease, and never changes.
+            where c.id = step.id and c.revision = step.revision and (c.revision > 0 or c.lease is not null)
+            returning step.place, step.id, step.freed, step.wrote,
+                case when step.wrote is null then present else nextval('readfirst.seq') end as clock
+        ), freed as (
+            delete from readfirst.holds h using (select id, unnest(freed) as name from changed) freed
+            where h.name = freed.name and h.call = freed.id
+        ), dated as (
+            insert into readfirst.last_writes select unnest(wrote), clock from changed
+            on conflict (name) do update set seq = excluded.seq
+        )
+        select place, 'done', clock, null::bigint[], null, null::integer from changed
+        union all
+        select step.place, 'changed', null, null, c.entry::text, c.revision
+        from step left join readfirst.calls c on c.id = step.id and (c.revision > 0 or c.lease is not null)
+        where step.place not in (select place from changed);
+    end if;
 
-        elsif step.action = 'flush' then
-            -- A commit waits for the disk only if it changed something.
-            update readfirst.store set flushed = clock_timestamp();
-        end if;
+    if additions is not null then
+        return query
+        with step as materialized (
+            select step.*, writes.written, holder.entry as holder, holder.revision,
+                coalesce(holder.outcome, case when writes.stale then 'stale' else 'done' end) as outcome
+            from jsonb_to_recordset(additions) as step (
+                place integer, action text, id uuid, claims uuid[], seen bigint[], passes uuid[],
+                started bigint, tenant text, actor text, trace uuid, plan uuid, tool text, writes boolean,
+                resources text[], arguments jsonb, ended bigint, status text, code text, result text, entry text
+            )
+            cross join lateral (
+                select array_agg(coalesce(w.seq, 0) order by n) as written, bool_or(w.seq > claim.seen) as stale
+                from unnest(step.claims, step.seen) with ordinality claim (name, seen, n)
+                left join readfirst.last_writes w using (name)
+            ) writes
+            left join lateral (
+                select case when c.lease < clock_timestamp() then 'expired' else 'held' end as outcome,
+                    c.entry::text, c.revision
+                from unnest(step.claims) with ordinality claim (name, n)
+                join readfirst.holds h using (name) join readfirst.calls c on c.id = h.call
+                where h.call <> all (step.passes) order by n limit 1
+            ) holder on true
+        ), added as (
+            insert into readfirst.calls as c (
+                id, started, ended, tenant, actor, trace, plan, tool, writes, resources, arguments,
+                status, code, result, entry, claims, lease
+            )
+            select id, 'epoch'::timestamptz + started * interval '1 microsecond',
+                'epoch'::timestamptz + ended * interval '1 microsecond',
+                tenant, actor, trace, plan, tool, writes, resources, arguments,
+                status, code, result, entry::json, claims,
+                case when action = 'begin' then clock_timestamp() + lease_length end
+            from step where action <> 'probe' and outcome = 'done'
+            on conflict (id) do nothing returning id, started, resources, claims
+        ), indexed as (
+            insert into readfirst.calls_by_resource select left(unnest(resources), 256), started, id from added
+            on conflict do nothing
+        ), held as (
+            insert into readfirst.holds select unnest(claims), id from added on conflict do nothing
+        )
+        select place, case
+                when action <> 'begin' or outcome <> 'done' or id in (select id from added) then outcome
+                -- A begin that is sent again, because its answer was lost, finds its own row.
+                when id = any (passes)
+                    and (select c.lease > clock_timestamp() from readfirst.calls c where c.id = step.id) then outcome
+                else 'exists'
+            end,
+            present, written, holder, revision
+        from step;
+    end if;
 
-        return next;
-        exit when outcome in ('expired', 'changed');
-    end loop;
+    if flush then
+        -- A commit waits for the disk only if it changed something.
+        update readfirst.store set flushed = clock_timestamp();
+    end if;
 end $$;

@@ -7,6 +7,7 @@ use readfirst::audit::{End, Record, Row, Status, Timestamp};
 use readfirst::store::{Applied, Event, Seq, Standing};
 use tokio::sync::oneshot;
 
+use super::batch::Batch;
 use super::leases::Leases;
 use super::step::{self, Change, Check, Columns, Outcome, Step, Stored};
 use crate::error::Fault;
@@ -29,10 +30,9 @@ pub(crate) enum Job {
 }
 
 pub(crate) struct Amend {
-    pub(super) id: Id,
     event: Event,
     /// What the row is thought to be. The server checks, and corrects it.
-    known: Option<Stored>,
+    known: Stored,
     reply: Option<Reply<Option<Seq>>>,
 }
 
@@ -40,37 +40,33 @@ impl Amend {
     pub(crate) fn job(record: Arc<Record>, event: Event, reply: Option<Reply<Option<Seq>>>) -> Job {
         // Nearly every ending finds its row as it began, and so needs no reading first.
         let known = Stored { row: Row::attempting(record), revision: 0 };
-        Job::Amend(Box::new(Self { id: known.row.id, event, known: Some(known), reply }))
+        Job::Amend(Box::new(Self { event, known, reply }))
     }
 
-    pub(crate) fn expire(stored: Stored, reply: Option<Reply<Option<Seq>>>) -> Job {
-        let event = Event::Expired(Timestamp::now());
-        Job::Amend(Box::new(Self { id: stored.row.id, event, known: Some(stored), reply }))
+    pub(crate) fn expire(known: Stored, reply: Option<Reply<Option<Seq>>>) -> Job {
+        Job::Amend(Box::new(Self { event: Event::Expired(Timestamp::now()), known, reply }))
     }
 
-    pub(super) fn is_ending(&self) -> bool {
+    pub(super) fn call(&self) -> Id {
+        self.known.row.id
+    }
+
+    fn is_ending(&self) -> bool {
         matches!(self.event, Event::Ended(_))
     }
 
     fn change(&self) -> Option<Result<Change, Fault>> {
-        let known = self.known.as_ref()?;
-        let mut row = known.row.clone();
+        let mut row = self.known.row.clone();
         let applied = row.apply(self.event.clone());
-        (applied != Applied::Ignored).then(|| Change::new(&row, known.revision, applied))
+        (applied != Applied::Ignored).then(|| Change::new(&row, self.known.revision, applied))
     }
 
-    fn applies(&self) -> bool {
-        self.known
-            .as_ref()
-            .is_some_and(|known| known.row.clone().apply(self.event.clone()) != Applied::Ignored)
-    }
-
-    fn answer(self, answer: Result<Option<Seq>, Fault>, leases: &Leases) {
+    fn answer(self, answer: Option<Seq>, leases: &Leases) {
         if self.is_ending() {
-            leases.release(self.id);
+            leases.release(self.call());
         }
         if let Some(reply) = self.reply {
-            send(reply, answer);
+            send(reply, Ok(answer));
         }
     }
 }
@@ -80,34 +76,33 @@ pub(crate) fn send<T>(reply: Reply<T>, answer: Result<T, Fault>) {
     let _ = reply.send(answer);
 }
 
-/// A job's part in a batch.
-pub(super) struct Request {
-    pub(super) json: String,
-    pub(super) locks: u64,
-    pub(super) durable: bool,
-    /// Whether the server is sure to stop after it.
-    pub(super) last: bool,
-}
-
 impl Job {
-    /// What to send, if anything.
-    pub(super) fn request(&self) -> Result<Option<Request>, Fault> {
-        let (step, locks, durable) = match self {
-            Self::Stand { record, passes, begin: true, .. } => {
-                let row = Columns::new(record, &Row::attempting(record.clone()))?;
-                (Step::Begin { check: Check::new(record, passes), row }, step::locks(record), true)
+    /// Adds its step to `batch`, unless it must wait for the next one.
+    pub(super) fn join(&self, batch: &mut Batch) -> Result<bool, Fault> {
+        match self {
+            Self::Stand { record, passes, begin, .. } => {
+                batch.add(record.id, step::claims(record), *begin, || {
+                    let check = Check::new(record, passes);
+                    Ok(match begin {
+                        true => Step::Begin {
+                            check,
+                            row: Columns::new(record, &Row::attempting(record.clone()))?,
+                        },
+                        false => Step::Probe(check),
+                    })
+                })
             }
-            Self::Stand { record, passes, .. } => (Step::Probe(Check::new(record, passes)), 0, false),
             Self::Amend(amend) => {
-                let locks = amend.known.as_ref().map_or(0, |known| step::locks(&known.row));
-                (Step::Amend { id: amend.id, change: amend.change().transpose()? }, locks, !amend.is_ending())
+                let id = amend.known.row.id;
+                let step = || Ok(Step::Amend { id, change: amend.change().transpose()? });
+                batch.add(id, step::claims(&amend.known.row), !amend.is_ending(), step)
             }
-            Self::Log(row) => (Step::Log { claims: [], row: Columns::new(row, row)? }, 0, false),
-            Self::Flush(_) => (Step::Flush, 0, true),
-            Self::Barrier(_) => return Ok(None),
-        };
-        let last = matches!(step, Step::Amend { change: None, .. });
-        Ok(Some(Request { json: serde_json::to_string(&step)?, locks, durable, last }))
+            Self::Log(row) => batch.add(row.id, Vec::new(), false, || {
+                Ok(Step::Log { claims: [], row: Columns::new(row, row)? })
+            }),
+            // A step in the same batch could yet be sent again.
+            Self::Flush(_) | Self::Barrier(_) => Ok(false),
+        }
     }
 
     /// Notes that it was sent and not answered. If it began after all, its own row must not hold it.
@@ -130,15 +125,15 @@ impl Job {
                 }
                 send(reply, step::standing(&record, clock, &written, stale));
             }
-            (Self::Amend(amend), Outcome::Done { clock, .. }) => amend.answer(Ok(Some(clock)), leases),
-            (Self::Amend(mut amend), Outcome::Changed(stored)) => {
+            (Self::Amend(amend), Outcome::Done { clock, .. }) => amend.answer(Some(clock), leases),
+            (Self::Amend(amend), Outcome::Changed(None)) => amend.answer(None, leases),
+            (Self::Amend(mut amend), Outcome::Changed(Some(stored))) => {
                 amend.known = stored;
-                if amend.applies() {
+                if amend.change().is_some() {
                     return vec![Self::Amend(amend)];
                 }
-                amend.answer(Ok(None), leases);
+                amend.answer(None, leases);
             }
-            (Self::Flush(reply), _) => send(reply, Ok(())),
             (Self::Log(_), _) => {}
             (job, _) => job.abandon(&Fault::refused("another row has this call's id"), leases),
         }
@@ -172,7 +167,7 @@ impl Job {
     pub(super) fn abandon(self, fault: &Fault, leases: &Leases) {
         tracing::error!(%fault, "the audit store could not record a call");
         if let Some(Self::Amend(amend)) = self.postpone(fault) {
-            amend.answer(Ok(None), leases);
+            amend.answer(None, leases);
         }
     }
 }

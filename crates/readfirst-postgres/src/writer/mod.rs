@@ -1,6 +1,8 @@
 //! The one task that changes rows. Whatever has gathered while a batch was on its way goes as the
-//! next batch: one statement, one round trip and at most one disk sync, in the order it was given.
+//! next batch: one statement, one round trip and at most one disk sync. Jobs on the same call or
+//! name keep the order in which they were given.
 
+mod batch;
 mod job;
 mod leases;
 mod queue;
@@ -11,6 +13,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
+use self::batch::Batch;
 pub(crate) use self::job::{Amend, Job};
 pub(crate) use self::leases::Leases;
 pub(crate) use self::queue::Queue;
@@ -19,12 +22,6 @@ use self::step::Outcome;
 pub(crate) use self::step::Stored;
 use crate::error::{Fault, FaultKind};
 use crate::pool::Pool;
-
-const WRITE: &str =
-    "select * from readfirst.write($1, $2, $3::float8 * interval '1 second', $4::text::jsonb)";
-
-const BATCH_STEPS: usize = 256;
-const BATCH_BYTES: usize = 1 << 20;
 
 /// How long rows wait between tries while the server is away and nobody asks for anything.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -36,14 +33,6 @@ pub(crate) struct Writer {
     pending: VecDeque<Queued>,
     /// Whether the last thing committed may not have reached the disk.
     unsynced: bool,
-}
-
-#[derive(Default)]
-struct Batch {
-    steps: Vec<String>,
-    bytes: usize,
-    locks: u64,
-    durable: bool,
 }
 
 impl Writer {
@@ -88,20 +77,19 @@ impl Writer {
         let mut suspects = 0_usize;
         loop {
             self.gather();
-            if self.pending.is_empty() {
-                return Ok(());
-            }
-            let batch = self.next_batch(if suspects > 0 { 1 } else { BATCH_STEPS });
+            let batch = self.next_batch(suspects > 0);
             suspects = suspects.saturating_sub(1);
-            match self.send(&batch).await {
+            let sent = match self.pending.front() {
+                None => return Ok(()),
+                Some((Job::Flush(_) | Job::Barrier(_), _)) => self.catch_up().await,
+                Some(_) => self.send(&batch).await,
+            };
+            match sent {
                 Ok(()) => retried = false,
-                Err(fault) if fault.kind == FaultKind::Data && batch.steps.len() == 1 => self.abandon(&fault),
-                Err(fault) if fault.kind == FaultKind::Data => suspects = batch.steps.len(),
+                Err(fault) if fault.kind == FaultKind::Data && batch.steps <= 1 => self.abandon(&fault),
+                Err(fault) if fault.kind == FaultKind::Data => suspects = batch.steps,
                 Err(fault) => {
-                    self.pending
-                        .iter_mut()
-                        .take(batch.steps.len())
-                        .for_each(|(job, _)| job.went_unanswered());
+                    self.pending.iter_mut().take(batch.steps).for_each(|(job, _)| job.went_unanswered());
                     if fault.kind != FaultKind::Lost || std::mem::replace(&mut retried, true) {
                         return Err(fault);
                     }
@@ -111,50 +99,35 @@ impl Writer {
     }
 
     /// The steps of the first jobs, which stay pending until they are answered.
-    fn next_batch(&mut self, most: usize) -> Batch {
+    fn next_batch(&mut self, only_one: bool) -> Batch {
         let mut batch = Batch::default();
-        while batch.steps.len() < most
-            && batch.bytes < BATCH_BYTES
-            && let Some((job, _)) = self.pending.get(batch.steps.len())
-        {
-            match job.request() {
-                Ok(Some(request)) => {
-                    batch.bytes += request.json.len();
-                    batch.locks |= request.locks;
-                    batch.durable |= request.durable;
-                    batch.steps.push(request.json);
-                    if request.last {
-                        break;
-                    }
-                }
-                _ if !batch.steps.is_empty() => break,
-                Ok(None) => {
-                    if let Some((Job::Barrier(reply), _)) = self.pending.pop_front() {
-                        job::send(reply, Ok(()));
-                    }
-                }
-                Err(fault) => self.abandon(&fault),
+        while let Some((job, _)) = self.pending.get(batch.steps) {
+            match job.join(&mut batch) {
+                Ok(true) if !only_one => {}
+                Err(fault) if batch.steps == 0 => self.abandon(&fault),
+                _ => break,
             }
         }
         batch
     }
 
-    async fn send(&mut self, batch: &Batch) -> Result<(), Fault> {
-        if batch.steps.is_empty() {
-            return Ok(());
+    /// Answers the flush or barrier that has reached the front.
+    async fn catch_up(&mut self) -> Result<(), Fault> {
+        if let Some((Job::Flush(_), _)) = self.pending.front() {
+            Batch::flush().send(&self.pool, self.leases.length).await?;
+            self.unsynced = false;
         }
-        let locks: Vec<i32> = (0..64).filter(|lock| batch.locks >> lock & 1 == 1).collect();
-        let (lease, steps) = (self.leases.length.as_secs_f64(), format!("[{}]", batch.steps.join(",")));
-        let answers = self.pool.query_once(WRITE, &[&batch.durable, &locks, &lease, &steps]).await?;
+        if let Some((Job::Flush(reply) | Job::Barrier(reply), _)) = self.pending.pop_front() {
+            job::send(reply, Ok(()));
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, batch: &Batch) -> Result<(), Fault> {
+        let answers = batch.send(&self.pool, self.leases.length).await?;
+        self.unsynced = true;
         let mut next = Vec::new();
-        for (answer, (job, _room)) in
-            answers.iter().zip(self.pending.drain(..answers.len().min(batch.steps.len())))
-        {
-            self.unsynced = match job {
-                Job::Flush(_) => false,
-                Job::Log(_) | Job::Amend(_) => true,
-                _ => self.unsynced,
-            };
+        for (answer, (job, _room)) in answers.iter().zip(self.pending.drain(..batch.steps)) {
             match Outcome::read(answer) {
                 Ok(outcome) => next.extend(job.finish(outcome, &self.leases)),
                 Err(fault) => job.abandon(&fault, &self.leases),
@@ -177,6 +150,6 @@ impl Writer {
         let mut ended = HashSet::new();
         let kept = self.pending.drain(..).filter_map(|(job, room)| Some((job.postpone(fault)?, room)));
         self.pending =
-            kept.filter(|(job, _)| !matches!(job, Job::Amend(end) if !ended.insert(end.id))).collect();
+            kept.filter(|(job, _)| !matches!(job, Job::Amend(end) if !ended.insert(end.call()))).collect();
     }
 }

@@ -34,7 +34,6 @@ pub(crate) enum Step<'a> {
         #[serde(flatten)]
         change: Option<Change>,
     },
-    Flush,
 }
 
 /// What must hold for a write to begin.
@@ -85,10 +84,8 @@ fn keys<'a>(record: &Record, names: impl Iterator<Item = &'a Resource>) -> impl 
     names.map(|name| encode::key(&record.origin.tenant, name.as_str()))
 }
 
-/// Which of 64 advisory locks guard a record's claims, one bit each. A lock for each name would
-/// overflow the server's lock table.
-pub(crate) fn locks(record: &Record) -> u64 {
-    keys(record, record.claims()).fold(0, |bits, key| bits | 1 << (u128::from(key) % 64))
+pub(crate) fn claims(record: &Record) -> Vec<Id> {
+    keys(record, record.claims()).collect()
 }
 
 impl Check {
@@ -103,7 +100,7 @@ impl Check {
             ground.map(|ground| encode::bigint(ground.at.0))
         });
         let seen = record.once.iter().map(|_| None).chain(dates).collect();
-        Self { claims: keys(record, record.claims()).collect(), seen, passes: passes.to_vec() }
+        Self { claims: claims(record), seen, passes: passes.to_vec() }
     }
 }
 
