@@ -142,9 +142,13 @@ impl Store for Sqlite {
     }
 
     fn amend(&self, record: &Arc<Record>, event: Event) -> Answer<Option<Seq>> {
-        let (record, bytes) =
-            (record.clone(), if let Event::Ended(end) = &event { end.text.len() } else { 0 });
-        self.queue().ask(bytes, move |tx| attempts::amend(tx, &record, &event)).into()
+        let (id, record) = (record.id, record.clone());
+        let end = if let Event::Ended(end) = &event { Some(end.text.len()) } else { None };
+        let amended = self.queue().ask(end.unwrap_or(0), move |tx| attempts::amend(tx, &record, &event));
+        if end.is_some() {
+            self.queue().stop_renewing(id);
+        }
+        amended.into()
     }
 
     fn log(&self, row: Row) {

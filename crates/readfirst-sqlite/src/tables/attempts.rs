@@ -50,15 +50,12 @@ pub(crate) fn begin(tx: &mut Tx<'_>, row: &Encoded, passes: &[Id]) -> Result<Sta
 }
 
 pub(crate) fn amend(tx: &mut Tx<'_>, record: &Arc<Record>, event: &Event) -> Result<Option<Seq>> {
-    if let Event::Ended(_) = event {
-        tx.effects.ended.push(record.id);
-        // Nearly always the row is as this store began it, and need not be read back.
-        if let Some(&n) = tx.running.get(&record.id) {
-            let mut row = Row::attempting(record.clone());
-            let applied = row.apply(event.clone());
-            if calls::save_first(tx.db, n, &row)? {
-                return follow(tx, n, &row, applied).map(Some);
-            }
+    // Nearly always the row is as this store began it, and need not be read back.
+    if let (Event::Ended(_), Some(&n)) = (event, tx.running.get(&record.id)) {
+        let mut row = Row::attempting(record.clone());
+        let applied = row.apply(event.clone());
+        if calls::save_first(tx.db, n, &row)? {
+            return follow(tx, n, &row, applied).map(Some);
         }
     }
     tx.durable = true;

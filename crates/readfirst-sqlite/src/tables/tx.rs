@@ -36,7 +36,6 @@ pub(crate) struct Tx<'a> {
 #[derive(Default)]
 pub(crate) struct Effects {
     pub(crate) began: Vec<(Id, i64)>,
-    pub(crate) ended: Vec<Id>,
     /// Whether the log now holds copies of something that was erased.
     pub(crate) erased: bool,
 }

@@ -3,6 +3,8 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use readfirst::Id;
+
 use super::request::{Request, request};
 use super::{Pending, pending};
 use crate::error::Result;
@@ -48,6 +50,8 @@ pub(super) struct Batch {
     pub(super) rows: Vec<Encoded>,
     pub(super) requests: Vec<Box<dyn Request>>,
     pub(super) flushes: Vec<tokio::sync::oneshot::Sender<Result<()>>>,
+    /// Attempts whose bodies have stopped.
+    pub(super) stopped: Vec<Id>,
     pub(super) last: bool,
 }
 
@@ -87,6 +91,11 @@ impl Queue {
         let (reply, pending) = pending();
         self.admit(0, |batch| batch.flushes.push(reply));
         pending
+    }
+
+    /// Ends the renewal of a lease, even if the end of its write never reaches the file.
+    pub(crate) fn stop_renewing(&self, call: Id) {
+        self.lock().batch.stopped.push(call);
     }
 
     pub(crate) fn log(&self, row: Encoded) {

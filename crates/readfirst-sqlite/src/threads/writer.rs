@@ -74,10 +74,13 @@ impl Writer {
     fn run(mut self) {
         let mut answered = false;
         loop {
-            let Batch { rows, requests, flushes, last } = self.queue.take(self.alarm(), answered);
+            let Batch { rows, requests, flushes, stopped, last } = self.queue.take(self.alarm(), answered);
             answered = !requests.is_empty();
             self.rows.extend(rows);
             let written = self.write(requests);
+            for id in &stopped {
+                self.running.remove(id);
+            }
             if last || !flushes.is_empty() {
                 let flushed = written.and_then(|()| self.flush());
                 for reply in flushes {
@@ -184,9 +187,6 @@ impl Writer {
 
         // A write that was told it could not begin will never end, so its lease is left to run out.
         self.running.extend(effects.began.into_iter().filter(|_| failure.is_none()));
-        for id in &effects.ended {
-            self.running.remove(id);
-        }
         if effects.erased {
             self.scrub.get_or_insert_with(|| Instant::now() + PAUSE);
         }

@@ -1,14 +1,13 @@
 //! What is sealed with a plan leaves the files when the plan ends.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use readfirst::plan::{Plan, PlanStatus};
 use readfirst::store::Store;
 use readfirst_sqlite::Sqlite;
 use tempfile::TempDir;
 
-use crate::sample::{files, place, plan, sql};
+use crate::sample::{eventually, files, place, plan, sql};
 
 async fn seal(store: &Sqlite, secret: usize) -> Plan {
     let sealed = format!("SECRET{secret:04}").repeat(2 + secret * secret % 97);
@@ -55,9 +54,5 @@ async fn it_is_erased_unasked_once_readers_let_go() {
     assert_eq!(secrets_on_disk(&folder), [7].into(), "the reader can still see it");
 
     drop(reader);
-    let began = Instant::now();
-    while !secrets_on_disk(&folder).is_empty() {
-        assert!(began.elapsed() < Duration::from_secs(60), "it was never erased");
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    eventually(async || secrets_on_disk(&folder).is_empty()).await;
 }

@@ -7,7 +7,7 @@ use readfirst::audit::{Query, Status};
 use readfirst::store::{Standing, Store};
 use readfirst_sqlite::{Options, Sqlite};
 
-use crate::sample::{all_rows, begin, logged, place, sql, success, write};
+use crate::sample::{all_rows, begin, eventually, logged, place, sql, success, write};
 
 fn impatient() -> Options {
     Options::new().busy_timeout(Duration::from_millis(50))
@@ -35,6 +35,18 @@ async fn a_locked_file_refuses_writes_serves_reads_and_loses_nothing() {
     assert!(store.amend(&running, success()).await.unwrap().is_some());
     let rows: Vec<_> = all_rows(&store).await.iter().map(|row| (row.id, row.status)).collect();
     assert_eq!(rows, [(read.id, Status::Succeeded), (running.id, Status::Succeeded)]);
+}
+
+#[tokio::test]
+async fn a_write_whose_end_is_never_stored_turns_unknown() {
+    let (_folder, path) = place();
+    let store = Sqlite::open_with(&path, impatient().lease(Duration::from_millis(500))).unwrap();
+    let running = begin(&store, "a:1").await;
+    let other = sql(&path);
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert!(store.amend(&running, success()).await.is_err());
+    drop(other);
+    eventually(async || all_rows(&store).await[0].status == Status::Unknown).await;
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use readfirst::Id;
 use readfirst::audit::{Query, Record, Row, Timestamp};
@@ -62,6 +63,14 @@ pub async fn begin(store: &Sqlite, resource: &str) -> Arc<Record> {
     let record = write(resource);
     assert!(matches!(store.begin(&record, &[]).await.unwrap(), Standing::Clear { .. }));
     record
+}
+
+pub async fn eventually(holds: impl AsyncFn() -> bool) {
+    let began = Instant::now();
+    while !holds().await {
+        assert!(began.elapsed() < Duration::from_secs(60), "it never came about");
+        std::thread::sleep(Duration::from_millis(50));
+    }
 }
 
 pub async fn all_rows(store: &Sqlite) -> Vec<Row> {

@@ -40,8 +40,8 @@ use crate::data::time::Timestamp;
 ///
 /// # Leases
 ///
-/// A store that outlives its process renews a lease on each attempt that it began, until
-/// [`Event::Ended`] has been recorded for it or the store is dropped. Before
+/// A store that outlives its process renews a lease on each attempt that it began, at least until
+/// it is given [`Event::Ended`] for it or is dropped. Before
 /// [`begin`](Self::begin), [`probe`](Self::probe) or [`rows`](Self::rows) report a row whose lease
 /// has run out, they apply [`Event::Expired`] to it.
 pub trait Store: Send + Sync + 'static {
