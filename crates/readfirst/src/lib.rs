@@ -5,6 +5,7 @@ mod sync;
 
 pub mod audit;
 pub mod plan;
+pub mod provider;
 pub mod store;
 
 pub use crate::data::BoxError;

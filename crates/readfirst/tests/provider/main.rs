@@ -1,0 +1,4 @@
+//! The providers' wire formats.
+
+mod answers;
+mod transcripts;
