@@ -160,6 +160,23 @@ impl Plan {
         self.moved_by(PlanStatus::Applying)
     }
 
+    /// The next revision of this plan, after one move.
+    pub(crate) fn moved(&self, step: Move) -> Self {
+        let mut plan = Self { status: step.to, revision: self.revision + 1, ..self.clone() };
+        plan.moves.push(step);
+        plan
+    }
+
+    /// What the plan becomes if its deadline has passed.
+    pub(crate) fn lapsed(&self, now: Timestamp) -> Option<Self> {
+        let (to, note) = match self.status {
+            status if !status.is_open() || self.deadline > now => return None,
+            PlanStatus::Applying => (PlanStatus::Failed, Some("its applier stopped responding".into())),
+            _ => (PlanStatus::Expired, None),
+        };
+        Some(self.moved(Move { to, by: None, at: now, note }))
+    }
+
     fn moved_by(&self, to: PlanStatus) -> Option<&str> {
         self.moves.iter().find(|step| step.to == to)?.by.as_deref()
     }

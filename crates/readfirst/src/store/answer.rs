@@ -1,5 +1,6 @@
 use std::fmt;
 use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 
 use crate::data::BoxError;
@@ -11,8 +12,11 @@ pub struct Answer<T>(State<T>);
 
 enum State<T> {
     Ready(Option<Result<T, StoreError>>),
-    Later(Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send>>),
+    /// The mutex is never locked. It only makes the answer `Sync`.
+    Later(Mutex<Waiting<T>>),
 }
+
+type Waiting<T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send>>;
 
 impl<T> Answer<T> {
     /// An answer that is at hand. It allocates nothing.
@@ -22,7 +26,7 @@ impl<T> Answer<T> {
 
     /// An answer that `waiting` will bring. The future only waits for work that is already under way.
     pub fn later(waiting: impl Future<Output = Result<T, StoreError>> + Send + 'static) -> Self {
-        Self(State::Later(Box::pin(waiting)))
+        Self(State::Later(Mutex::new(Box::pin(waiting))))
     }
 }
 
@@ -34,7 +38,9 @@ impl<T> Future for Answer<T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match &mut self.0 {
             State::Ready(result) => result.take().map_or(Poll::Pending, Poll::Ready),
-            State::Later(waiting) => waiting.as_mut().poll(cx),
+            State::Later(waiting) => {
+                waiting.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut().poll(cx)
+            }
         }
     }
 }

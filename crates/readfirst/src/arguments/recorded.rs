@@ -1,0 +1,110 @@
+//! The parsed arguments, written back as JSON. Templates, limits, citations and the audit all read
+//! this one form, whichever way the call came.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+
+type Fields = SmallVec<[(SmolStr, Range<u32>); 4]>;
+
+/// Takes the arguments one by one.
+#[derive(Debug)]
+pub struct Recorder {
+    json: Vec<u8>,
+    fields: Fields,
+    failure: Option<(SmolStr, String)>,
+}
+
+impl Recorder {
+    pub(crate) fn new(capacity: usize) -> Self {
+        Self { json: Vec::with_capacity(capacity), fields: Fields::new(), failure: None }
+    }
+
+    /// Adds one argument.
+    pub fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) {
+        self.field_with(name, &|serializer| value.serialize(serializer));
+    }
+
+    /// Adds one argument that has a `serialize_with`.
+    pub fn field_with(&mut self, name: &str, write: &Serializes<'_>) {
+        self.json.push(if self.fields.is_empty() { b'{' } else { b',' });
+        let named = serde_json::to_writer(&mut self.json, name);
+        self.json.push(b':');
+        let start = self.json.len() as u32;
+        if let Err(error) = named.and_then(|()| write(&mut serde_json::Serializer::new(&mut self.json))) {
+            self.failure = Some((name.into(), error.to_string()));
+        }
+        self.fields.push((name.into(), start..self.json.len() as u32));
+    }
+
+    /// The arguments, or the one that could not be written and why.
+    pub(crate) fn finish(mut self) -> Result<Arguments, (SmolStr, String)> {
+        self.json.extend_from_slice(if self.fields.is_empty() { b"{}" } else { b"}" });
+        if u32::try_from(self.json.len()).is_err() {
+            return Err((SmolStr::default(), "it is over 4 GiB".into()));
+        }
+        match (self.failure, String::from_utf8(self.json)) {
+            (Some(failure), _) => Err(failure),
+            (None, Ok(json)) => Ok(Arguments { json, fields: self.fields }),
+            (None, Err(error)) => Err((SmolStr::default(), error.to_string())),
+        }
+    }
+}
+
+type Serializes<'a> = dyn Fn(&mut serde_json::Serializer<&mut Vec<u8>>) -> serde_json::Result<()> + 'a;
+
+#[derive(Debug, Default)]
+pub(crate) struct Arguments {
+    pub(crate) json: String,
+    fields: Fields,
+}
+
+impl Arguments {
+    fn raw(&self, name: &str) -> &str {
+        let field = self.fields.iter().find(|(field, _)| field == name);
+        field.and_then(|(_, span)| self.json.get(span.start as usize..span.end as usize)).unwrap_or("null")
+    }
+
+    /// The argument's text, if it is a string or an integer that needs no decoding.
+    pub(crate) fn plain(&self, name: &str) -> Option<&str> {
+        let raw = self.raw(name);
+        match raw.strip_prefix('"') {
+            Some(quoted) => quoted.strip_suffix('"').filter(|text| !text.contains('\\')),
+            None => raw.bytes().all(|byte| byte.is_ascii_digit()).then_some(raw),
+        }
+    }
+
+    /// One argument. What cannot be read back is an empty object, which no rule lets through.
+    pub(crate) fn value(&self, name: &str) -> Value {
+        serde_json::from_str(self.raw(name)).unwrap_or_else(|_| Map::new().into())
+    }
+
+    /// An object of only these arguments.
+    pub(crate) fn only<'n>(&self, names: impl Iterator<Item = &'n str>) -> Value {
+        names.map(|name| (name.to_owned(), self.value(name))).collect()
+    }
+
+    /// The JSON, with `mask` in place of each argument that is `hidden`.
+    pub(crate) fn masked(&self, hidden: impl Fn(&str) -> bool, mask: &str) -> Cow<'_, str> {
+        let mut json = Cow::from(&self.json);
+        for (_, span) in self.fields.iter().rev().filter(|(name, _)| hidden(name)) {
+            json.to_mut().replace_range(span.start as usize..span.end as usize, &format!("\"{mask}\""));
+        }
+        json
+    }
+}
+
+/// `json` with its keys sorted, whether or not this build's maps keep their order.
+pub(crate) fn canonical(json: &str) -> String {
+    serde_json::from_str::<Value>(json).map_or_else(
+        |_| json.to_owned(),
+        |mut value| {
+            value.sort_all_objects();
+            value.to_string()
+        },
+    )
+}

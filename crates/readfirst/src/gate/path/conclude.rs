@@ -1,0 +1,257 @@
+//! Step 11, the typed half: runs the body and turns what it returned into a [`Report`].
+
+use std::fmt::Display;
+use std::io;
+use std::pin::{Pin, pin};
+
+use serde::Serialize;
+use tracing::Instrument;
+
+use super::admit::Admission;
+use super::attempt::{Attempt, Phase};
+use super::finish::{Report, SUMMARY_BYTES};
+use super::hooks::After;
+use super::route::{Delivery, Purpose};
+use crate::data::declaration::{Hook, Outcome};
+use crate::data::error::GateError;
+use crate::data::seen::Seen;
+use crate::gate::call::Call;
+use crate::gate::current::{CURRENT, Current, Panic, catch, guarded_sync};
+use crate::gate::runtime::within;
+use crate::rules::outcome::classify;
+
+/// What a tool may return.
+#[diagnostic::on_unimplemented(
+    message = "the gate cannot refuse through `{Self}`",
+    label = "a tool returns `Result<T, E>`, with `T: Serialize` and `E: From<GateError> + Display + Send`",
+    note = "`anyhow::Error`, `io::Error` and `String` all work, as does an enum with a `#[from] GateError` variant"
+)]
+pub trait ToolResult: Send + Sized {
+    type Value: Serialize;
+    type Error: From<GateError> + Display;
+
+    fn view(&self) -> Result<&Self::Value, &Self::Error>;
+    fn wrap(result: Result<Self::Value, Self::Error>) -> Self;
+
+    fn refused(error: GateError) -> Self {
+        Self::wrap(Err(error.into()))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + Send, E: From<GateError> + Display + Send> ToolResult for Result<T, E> {
+    type Value = T;
+    type Error = E;
+
+    fn view(&self) -> Result<&T, &E> {
+        self.as_ref()
+    }
+
+    fn wrap(result: Self) -> Self {
+        result
+    }
+}
+
+/// Every body takes one, and only the gate can make one.
+pub struct Pass(());
+
+/// How a call ended, both for a Rust caller and for a model.
+pub struct Ending<R> {
+    returned: Option<R>,
+    panic: Option<Panic>,
+    delivery: Delivery,
+}
+
+impl<R: ToolResult> Ending<R> {
+    pub fn delivery(self) -> Delivery {
+        self.delivery
+    }
+
+    /// What the function returns. A panic in its body goes on to its caller, as any function's would.
+    pub fn result(self) -> R {
+        match (self.returned, self.panic, self.delivery) {
+            (_, Some(panic), _) => std::panic::resume_unwind(panic),
+            (Some(returned), ..) => returned,
+            (_, _, Delivery::Refusal(error)) => R::refused(*error),
+            _ => R::refused(GateError::Unavailable {
+                tool: "the tool".into(),
+                cause: "it gave no result".into(),
+            }),
+        }
+    }
+}
+
+/// Runs the body if it was admitted. `body` gives `None` if state that it needs is missing.
+pub async fn conclude<R, F>(
+    attempt: &mut Attempt<'_>,
+    admission: Admission,
+    body: impl FnOnce(Pass) -> Option<F>,
+    after: &After<'_, R>,
+) -> Ending<R>
+where
+    R: ToolResult,
+    F: Future<Output = R> + Send,
+{
+    let (mut returned, mut panic) = (None, None);
+    let report = match (admission, &attempt.route.purpose) {
+        (Admission::Stop(delivery), _) => return stopped(attempt, delivery, after),
+        (Admission::Run, Purpose::Replay(recorded)) => {
+            let sees = |json: &str, seen: &mut Seen, call: &Call| {
+                (after.decode)(json).map(|value| (after.sees)(&value, seen, call))
+            };
+            attempt.recorded(recorded.as_deref(), &sees)
+        }
+        (Admission::Run, _) => match body(Pass(())) {
+            None => Report::Withheld(attempt.missing_state()),
+            Some(body) => {
+                let stopped = attempt.run(pin!(async { returned = Some(body.await) })).await;
+                match (returned.as_ref().map(R::view), stopped) {
+                    (Some(Ok(value)), _) => attempt
+                        .succeeded(&|out| serde_json::to_writer(out, value), &|seen, call| {
+                            (after.sees)(value, seen, call)
+                        }),
+                    (Some(Err(error)), _) => {
+                        attempt.failed(error, (after.source)(error), &|| (after.on_error)(error))
+                    }
+                    (None, stopped) => {
+                        panic = stopped;
+                        Report::Lost(if panic.is_some() { "it panicked" } else { "it timed out" })
+                    }
+                }
+            }
+        },
+    };
+    let delivery = attempt.finish(report).await;
+    if matches!(&delivery, Delivery::Refusal(error) if matches!(**error, GateError::OutOfScope { .. })) {
+        returned = None;
+    }
+    Ending { returned, panic, delivery }
+}
+
+/// A direct retry gets the earlier result as its own type, if that can be deserialised.
+fn stopped<R: ToolResult>(attempt: &Attempt<'_>, delivery: Delivery, after: &After<'_, R>) -> Ending<R> {
+    let returned = match &delivery {
+        Delivery::Result(json) if attempt.route.sent.is_none() => Some((after.decode)(json).map_or_else(
+            || {
+                R::refused(GateError::Duplicate {
+                    tool: attempt.name(),
+                    call: attempt.record.id,
+                    result: json.clone(),
+                })
+            },
+            |value| R::wrap(Ok(value)),
+        )),
+        _ => None,
+    };
+    Ending { returned, panic: None, delivery }
+}
+
+type Sees<'a> = dyn Fn(&mut Seen, &Call) + 'a;
+type SeesRecorded<'a> = dyn Fn(&str, &mut Seen, &Call) -> Option<()> + 'a;
+
+impl Attempt<'_> {
+    /// Returns the panic, if the body stopped with one.
+    async fn run(&mut self, body: Pin<&mut (dyn Future<Output = ()> + Send)>) -> Option<Panic> {
+        let call =
+            Call::new(self.trace().clone(), self.record.clone(), self.route.turn, self.tool.kind.writes());
+        (self.phase, self.call) = (Phase::Running, Some(call.clone()));
+        let body = pin!(CURRENT.scope(Current::Call(call), body).instrument(self.span.clone()));
+        let stopped = within(self.tool.timeout, catch(body)).await;
+        self.stop_lending();
+        stopped?.err()
+    }
+
+    fn succeeded(
+        &self,
+        serialize: &dyn Fn(&mut Output) -> serde_json::Result<()>,
+        sees: &Sees<'_>,
+    ) -> Report {
+        // A Rust caller has the value itself, so only the row's summary is needed.
+        let whole = self.route.sent.is_some()
+            || self.gate().0.registry.keeps_results
+            || self.trace().inner.secrets.any();
+        let mut output = Output {
+            json: Vec::with_capacity(128),
+            room: if whole { usize::MAX } else { SUMMARY_BYTES + 8 },
+        };
+        let serialized = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| serialize(&mut output)));
+        let json = String::from_utf8(output.json)
+            .unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into_owned());
+        let json = match serialized {
+            Ok(Err(error)) if !error.is_io() => Err(error.to_string()),
+            Ok(_) => Ok(json),
+            Err(_) => Err("serialising it panicked".to_owned()),
+        };
+        Report::Succeeded { json, seen: self.look(sees) }
+    }
+
+    /// What the `sees` hook says. If it panics, nothing can be taken as seen.
+    fn look(&self, sees: &Sees<'_>) -> Option<Seen> {
+        let mut seen = Seen::default();
+        if self.tool.has(Hook::Sees) {
+            let call = self.call.clone().unwrap_or_else(|| self.for_hook());
+            guarded_sync(|| sees(&mut seen, &call)).ok()?;
+        }
+        Some(seen)
+    }
+
+    fn failed(
+        &self,
+        error: &dyn Display,
+        source: Option<&(dyn std::error::Error + 'static)>,
+        on_error: &dyn Fn() -> Option<Outcome>,
+    ) -> Report {
+        let text = format!("{error:#}");
+        let told = if self.tool.has(Hook::OnError) {
+            guarded_sync(on_error).unwrap_or(Some(Outcome::Unknown))
+        } else {
+            None
+        };
+        let outcome = told.unwrap_or_else(|| match self.tool.external {
+            true => Outcome::Unknown,
+            false if self.tool.kind.writes() => classify(source, &text, &self.arguments.json),
+            false => Outcome::Failed,
+        });
+        Report::Failed { text: self.scrub(text), outcome }
+    }
+
+    fn recorded(&mut self, json: Option<&str>, sees: &SeesRecorded<'_>) -> Report {
+        let Some(json) = json else {
+            return Report::Failed { text: String::new(), outcome: Outcome::Failed };
+        };
+        let decoded = std::cell::Cell::new(true);
+        let seen =
+            self.look(&|seen, call| decoded.set(sees(json, seen, call).is_some())).filter(|_| decoded.get());
+        if seen.is_none() {
+            self.rare().replayed.unevaluated.push("sees");
+        }
+        Report::Succeeded { json: Ok(json.to_owned()), seen }
+    }
+}
+
+/// Takes JSON until it has no more room.
+pub(super) struct Output {
+    json: Vec<u8>,
+    room: usize,
+}
+
+impl io::Write for Output {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.json.len() + bytes.len() > self.room {
+            self.json.extend_from_slice(&bytes[..self.room - self.json.len()]);
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        self.json.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

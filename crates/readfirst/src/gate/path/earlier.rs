@@ -1,0 +1,139 @@
+//! Step 6: an earlier write holds something that this one claims.
+
+use std::time::{Duration, Instant};
+
+use super::attempt::Attempt;
+use super::route::Delivery;
+use crate::data::error::GateError;
+use crate::data::row::{Row, Status};
+use crate::data::text::clip;
+use crate::gate::runtime;
+use crate::rules::earlier::{Reckoning, reckon};
+use crate::store::{Event, Standing};
+
+impl Attempt<'_> {
+    /// Clears the way for another try, or ends the call: with a refusal, or with the earlier result.
+    pub(super) async fn reckon_with(&mut self, mut earlier: Row) -> Result<Option<Delivery>, GateError> {
+        let mut reckoning = reckon(self.tool, &self.record, &earlier, false);
+        if !self.route.purpose.runs_body() {
+            if self.is_replay() && reckoning == Reckoning::Duplicate {
+                self.object(duplicate(&earlier))?;
+            }
+            self.rare().passes.push(earlier.id);
+            return Ok(None);
+        }
+        if matches!(reckoning, Reckoning::Unsettled | Reckoning::Repeat)
+            && self.gate().reconcile_row(&earlier, Some(self.trace())).await?
+        {
+            let query = crate::data::query::Query::new().all_tenants().id(earlier.id);
+            let Some(settled) = self.gate().audit(query).await?.pop() else { return Ok(None) };
+            earlier = settled;
+            reckoning = reckon(self.tool, &self.record, &earlier, true);
+        }
+        match reckoning {
+            Reckoning::Wait => self.wait_for(&earlier).await?,
+            Reckoning::Conflict => return Err(GateError::IdempotencyConflict { call: earlier.id }),
+            Reckoning::Unsettled => self.lift(&earlier).await?,
+            Reckoning::Repeat => self.join(earlier, true),
+            Reckoning::Resume { identical } => self.join(earlier, identical),
+            Reckoning::Duplicate => {
+                self.release(&earlier).await?;
+                return Err(duplicate(&earlier));
+            }
+            Reckoning::SameResult => {
+                self.release(&earlier).await?;
+                self.refuse(duplicate(&earlier), None);
+                let json = earlier
+                    .result()
+                    .filter(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok());
+                return Ok(Some(Delivery::Result(
+                    json.unwrap_or_else(|| serde_json::json!(earlier.result()).to_string()),
+                )));
+            }
+            Reckoning::Unrelated => {
+                self.release(&earlier).await?;
+                self.rare().passes.push(earlier.id);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn release(&self, earlier: &Row) -> Result<(), GateError> {
+        if earlier.holding {
+            self.gate().0.store.amend(&earlier.record, Event::Released).await?;
+        }
+        Ok(())
+    }
+
+    fn join(&mut self, first: Row, identical: bool) {
+        self.edit().key = first.key;
+        let rare = self.rare();
+        rare.passes.push(first.id);
+        rare.joined.push(first);
+        rare.inherits = identical;
+    }
+
+    /// Another process has no lock here to hand over, so the store is polled.
+    async fn wait_for(&mut self, earlier: &Row) -> Result<(), GateError> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
+        while started.elapsed() < self.gate().0.settings.lock_wait {
+            runtime::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(50));
+            match self.ask_store(false).await? {
+                Standing::Held(row) if row.id == earlier.id && row.status == Status::Attempting => {}
+                _ => return Ok(()),
+            }
+        }
+        Err(self.busy(self.record.resources().find(|name| earlier.resources().any(|held| held == *name))))
+    }
+
+    /// Lifts the hold of a reversible write if the model has since looked at what it would have changed.
+    async fn lift(&self, earlier: &Row) -> Result<(), GateError> {
+        let since = earlier.stopped() + self.gate().0.settings.grace;
+        let shared: Vec<_> =
+            self.record.resources().filter(|name| earlier.changed().any(|held| held == *name)).collect();
+        let liftable = earlier.reversible && earlier.holding && !shared.is_empty();
+        let looked = |resource| {
+            let ledger = self.trace().ledger();
+            ledger
+                .knowledge(resource, self.route.turn)
+                .view
+                .is_some_and(|view| view.parts.iter().any(|part| part.read_at >= since))
+        };
+        if !liftable || !shared.iter().copied().all(looked) {
+            return Err(GateError::OutcomeUnknown {
+                tool: earlier.tool.to_string(),
+                call: earlier.id,
+                cause: earlier.end.as_ref().map(|end| clip(&end.text, 200).into_owned()).unwrap_or_default(),
+                advice: self.advice(earlier),
+            });
+        }
+        // The hold kept every other write out, so nothing but the release comes after those reads.
+        if let Some(at) = self.gate().0.store.amend(&earlier.record, Event::Released).await? {
+            shared.into_iter().for_each(|resource| self.trace().ledger().redate(resource, since, at));
+        }
+        Ok(())
+    }
+
+    /// What the model can do about the unknown write `record`.
+    pub(super) fn advice(&self, record: &crate::data::record::Record) -> &'static str {
+        let registry = &self.gate().0.registry;
+        match registry.named(&record.tool).map(|tool| &registry.tools[tool]) {
+            Some(tool) if tool.declaration.idempotent => {
+                "It is safe to repeat that call with exactly the same arguments."
+            }
+            Some(tool) if tool.runner.reconcile.is_some() => {
+                "Wait a little and make the same call again: it will not be done twice."
+            }
+            _ if record.reversible && record.lane.is_none() => {
+                "Wait a little, read what it would have changed, and go on from there."
+            }
+            _ => "Do not try it again or work around it; tell the user that someone must check.",
+        }
+    }
+}
+
+fn duplicate(earlier: &Row) -> GateError {
+    let result = clip(&earlier.result().unwrap_or_default(), 2000).into_owned();
+    GateError::Duplicate { tool: earlier.tool.to_string(), call: earlier.id, result }
+}

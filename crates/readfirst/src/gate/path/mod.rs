@@ -1,0 +1,35 @@
+//! The call path. Direct calls, JSON calls, plan steps and replay all take it.
+//!
+//! | step | where |
+//! |---|---|
+//! | 1–2: trace, tool, arguments | `route` |
+//! | 3–5: resources, scope, locks; 10: the row | `admit` |
+//! | 6: earlier writes | `earlier` |
+//! | 7–8: the ledger and the check | `judge`, with `remedy` |
+//! | 9: shadow mode and confirmation | `hold` |
+//! | 11: the body and its outcome | `conclude`, then `finish` |
+//!
+//! Only `conclude` is generic, so each tool adds little code to a program.
+
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "public only for generated code, through the hidden module"
+)]
+
+mod admit;
+mod attempt;
+mod conclude;
+mod earlier;
+mod finish;
+pub(crate) mod hold;
+mod hooks;
+mod judge;
+mod remedy;
+pub(crate) mod route;
+
+pub use self::admit::admit;
+pub use self::conclude::{Ending, Pass, ToolResult, conclude};
+pub use self::hooks::{After, Before, Found};
+pub(crate) use self::route::Purpose;
+pub use self::route::{Delivery, Route};

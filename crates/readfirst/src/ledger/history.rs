@@ -1,0 +1,161 @@
+//! The results that checks and citations look at. Kept only if some tool has one of those.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use crate::data::declaration::Kind;
+use crate::data::id::Id;
+use crate::data::resource::Resource;
+use crate::data::text::{find_token, scalars};
+
+const MAX_BYTES: usize = 64 << 20;
+
+/// The name under which the user's own words are kept.
+pub(crate) const USER: &str = "(user)";
+
+/// An earlier call of the trace that succeeded, as a `check` sees it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct EarlierCall {
+    pub(crate) id: Id,
+    pub(crate) tool: SmolStr,
+    pub(crate) kind: Kind,
+    pub(crate) arguments: String,
+    pub(crate) result: String,
+    /// What it showed, each with its value where that is not the whole result.
+    pub(crate) values: Vec<(Resource, Option<String>)>,
+    /// The names that the model used, beside their canonical forms.
+    pub(crate) aliases: Vec<(Resource, Resource)>,
+}
+
+impl EarlierCall {
+    /// The tool's name.
+    #[must_use]
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// The tool's kind.
+    #[must_use]
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Its arguments, without redacted values.
+    #[must_use]
+    pub fn arguments(&self) -> Value {
+        serde_json::from_str(&self.arguments).unwrap_or_default()
+    }
+
+    /// Its result.
+    #[must_use]
+    pub fn result(&self) -> Value {
+        serde_json::from_str(&self.result).unwrap_or_default()
+    }
+
+    /// The JSON that it showed for `resource`.
+    pub(crate) fn value(&self, resource: &Resource) -> Option<&str> {
+        let (_, value) = self.values.iter().find(|(shown, _)| shown == resource)?;
+        Some(value.as_ref().unwrap_or(&self.result))
+    }
+
+    pub(crate) fn mentions(&self, token: &str) -> bool {
+        if !self.result.contains('\\') {
+            return find_token(&self.result, token).is_some();
+        }
+        // An escape hides a boundary (`\nA1`) or a character, so look at the decoded text.
+        let result = self.result();
+        let mut texts = Vec::new();
+        scalars(&result, &mut texts);
+        keys(&result, &mut |key| texts.push(key.into()));
+        texts.iter().any(|text| find_token(text, token).is_some())
+    }
+
+    fn weight(&self) -> usize {
+        let values: usize =
+            self.values.iter().map(|(_, value)| 64 + value.as_ref().map_or(0, String::len)).sum();
+        512 + self.arguments.len() + self.result.len() + values
+    }
+}
+
+fn keys<'v>(value: &'v Value, found: &mut impl FnMut(&'v str)) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| keys(item, found)),
+        Value::Object(fields) => fields.iter().for_each(|(key, field)| {
+            found(key);
+            keys(field, found);
+        }),
+        _ => {}
+    }
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(crate) struct History {
+    entries: VecDeque<Entry>,
+    /// Whether anything has been evicted, after which "every earlier call" has no answer.
+    pub(crate) truncated: bool,
+    #[serde(skip)]
+    bytes: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Entry {
+    call: Arc<EarlierCall>,
+    /// It has left the model's context. It still happened, so a check's list of calls keeps it.
+    forgotten: bool,
+    #[serde(skip)]
+    stamp: u64,
+}
+
+impl History {
+    pub(crate) fn push(&mut self, call: Arc<EarlierCall>, stamp: u64) {
+        self.bytes += call.weight();
+        while self.bytes > MAX_BYTES
+            && let Some(oldest) = self.entries.pop_front()
+        {
+            self.bytes = self.bytes.saturating_sub(oldest.call.weight());
+            self.truncated = true;
+        }
+        self.entries.push_back(Entry { call, forgotten: false, stamp });
+    }
+
+    /// What the model had in front of it when it wrote `turn`, newest first.
+    pub(crate) fn shown(&self, turn: u64) -> impl Iterator<Item = &Arc<EarlierCall>> {
+        self.entries
+            .iter()
+            .rev()
+            .filter(move |entry| entry.stamp < turn && !entry.forgotten)
+            .map(|entry| &entry.call)
+    }
+
+    /// The calls before `turn`, and that turn's own writes so far, oldest first.
+    pub(crate) fn calls(&self, turn: u64) -> impl DoubleEndedIterator<Item = &Arc<EarlierCall>> {
+        let made = self.entries.iter().filter(move |entry| entry.stamp < turn || entry.call.kind.writes());
+        made.map(|entry| &entry.call).filter(|call| !call.tool.starts_with('('))
+    }
+
+    pub(crate) fn forget(&mut self, dropped: impl Fn(&EarlierCall) -> bool) {
+        self.entries.iter_mut().for_each(|entry| entry.forgotten |= dropped(&entry.call));
+    }
+
+    /// A copy for storing, as it will be when every turn has ended.
+    pub(crate) fn saved(&self, keep: impl Fn(Id) -> bool, scrub: impl Fn(String) -> String) -> Self {
+        let save = |entry: &Entry| {
+            let mut call = EarlierCall::clone(&entry.call);
+            let values = call.values.iter_mut().filter_map(|(_, value)| value.as_mut());
+            for json in values.chain([&mut call.arguments, &mut call.result]) {
+                *json = scrub(std::mem::take(json));
+            }
+            Entry { call: Arc::new(call), forgotten: entry.forgotten, stamp: 0 }
+        };
+        let entries = self.entries.iter().filter(|entry| keep(entry.call.id)).map(save).collect();
+        Self { entries, truncated: self.truncated, bytes: 0 }
+    }
+
+    pub(crate) fn restored(self) -> Self {
+        Self { bytes: self.entries.iter().map(|entry| entry.call.weight()).sum(), ..self }
+    }
+}

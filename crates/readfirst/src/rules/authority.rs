@@ -1,0 +1,75 @@
+//! Step 4: whether the scope allows a call.
+
+use serde_json::{Number, Value};
+
+use crate::arguments::recorded::Arguments;
+use crate::data::declaration::{Declaration, Hook, Kind};
+use crate::data::error::GateError;
+use crate::data::record::Target;
+use crate::data::scope::Scope;
+
+/// Whether some call to `tool` could pass, so that it is worth showing to the model.
+pub(crate) fn may_call(tool: &Declaration, scope: &Scope) -> bool {
+    let reachable = tool.resources.iter().any(|template| scope.reaches(tool.kind, template.kind()));
+    let limited = |(parameter, limit): &(smol_str::SmolStr, smol_str::SmolStr)| {
+        !tool.requires_argument(parameter) || scope.limits(limit).all(|most| most.is_some())
+    };
+    tool.requires.iter().all(|capability| scope.has(capability))
+        && (reachable || tool.resources.is_empty() || tool.has(Hook::Resource))
+        && tool.limits.iter().all(limited)
+}
+
+pub(crate) fn authorize(
+    tool: &Declaration,
+    scope: &Scope,
+    targets: &[Target],
+    arguments: &Arguments,
+) -> Result<(), GateError> {
+    if let Some(capability) = tool.requires.iter().find(|capability| !scope.has(capability)) {
+        return Err(GateError::MissingCapability {
+            action: tool.name.to_string(),
+            capability: capability.clone(),
+        });
+    }
+    let out_of_scope = |reason| Err(GateError::OutOfScope { tool: tool.name.to_string(), reason });
+    let destroys = tool.kind == Kind::Destructive;
+    for Target { resource, changes, .. } in targets {
+        match changes {
+            false if !scope.may_read(resource) => {
+                return out_of_scope(format!("this user may not read {resource}"));
+            }
+            true if !scope.may_write(resource) => {
+                return out_of_scope(format!("this user may not change {resource}"));
+            }
+            true if destroys && !scope.may_destroy(Some(resource)) => {
+                return out_of_scope(format!("this user may not destroy {resource}"));
+            }
+            _ => {}
+        }
+    }
+    if destroys && !tool.names_resources() && !scope.may_destroy(None) {
+        return out_of_scope("this user may destroy only certain resources, and it names none".into());
+    }
+    tool.limits.iter().try_for_each(|(parameter, limit)| {
+        let value = arguments.value(parameter);
+        // A float that is not finite is recorded as null, so only an optional parameter may be null.
+        let left_out = value.is_null() && !tool.requires_argument(parameter);
+        match scope.limits(limit).find(|most| !left_out && !most.is_some_and(|most| at_most(&value, most))) {
+            Some(most) => Err(GateError::OverLimit {
+                field: parameter.to_string(),
+                limit: limit.to_string(),
+                most: most.cloned(),
+            }),
+            None => Ok(()),
+        }
+    })
+}
+
+/// Decimal types are written as strings, so those count too.
+fn at_most(value: &Value, most: &Number) -> bool {
+    let number = value.as_number().cloned().or_else(|| value.as_str()?.parse().ok());
+    number.is_some_and(|number| match (number.as_i128(), most.as_i128()) {
+        (Some(number), Some(most)) => number <= most,
+        _ => number.as_f64().zip(most.as_f64()).is_some_and(|(number, most)| number <= most),
+    })
+}
