@@ -1,4 +1,12 @@
 //! The gate as a user meets it: attribute, scope, arguments and dispatch.
 
+mod arguments;
+mod dispatch;
+mod grounding;
+mod nesting;
+mod refusals;
+mod schema;
+mod scope;
 mod shop;
 mod signatures;
+mod wiring;

@@ -62,7 +62,7 @@ fn is(ty: &Type, name: &str) -> bool {
 }
 
 /// `Option` or `Vec`, and what is in it.
-fn wrapper(ty: &Type) -> Option<(&syn::Ident, &Type)> {
+pub fn wrapper(ty: &Type) -> Option<(&syn::Ident, &Type)> {
     let Type::Path(path) = ungrouped(ty) else { return None };
     let last = path.path.segments.last().filter(|last| last.ident == "Option" || last.ident == "Vec")?;
     match &last.arguments {

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, ReturnType};
 
-use super::borrow::is_reference;
+use super::borrow::{is_reference, wrapper};
 use super::{Context, alias, local};
 use crate::hook::Hook;
 use crate::signature::Parameter;
@@ -27,9 +27,12 @@ impl Context<'_> {
         let [recorder, found, call] = ["recorder", "found", "call"].map(local);
         let fields = self.signature.arguments().map(|parameter| {
             let (wire, value) = (&parameter.wire, borrowed(parameter, &alias(parameter)));
+            let is_option = wrapper(&parameter.ty).is_some_and(|(outer, _)| outer == "Option");
+            let present = (parameter.limit.is_some() && is_option)
+                .then(|| quote!(#recorder.present((#value).is_some());));
             match &parameter.serialize_with {
                 Some(with) => quote!(#recorder.field_with(#wire, &|#found| #with(#value, #found));),
-                None => quote_spanned!(parameter.ty.span()=> #recorder.field(#wire, #value);),
+                None => quote_spanned!(parameter.ty.span()=> #recorder.field(#wire, #value); #present),
             }
         });
         let resources = [("resource", quote!(add)), ("reads", quote!(add_read))].map(|(key, add)| {

@@ -29,6 +29,14 @@ impl Recorder {
         self.field_with(name, &|serializer| value.serialize(serializer));
     }
 
+    /// Notes that the argument just added is an `Option` that holds something. A float that is not
+    /// finite is written as null too, and must not pass for an argument that was left out.
+    pub fn present(&mut self, is_some: bool) {
+        if let Some((name, _)) = self.fields.last().filter(|_| is_some && self.json.ends_with(b":null")) {
+            self.failure = Some((name.clone(), "it is not a finite number".into()));
+        }
+    }
+
     /// Adds one argument that has a `serialize_with`.
     pub fn field_with(&mut self, name: &str, write: &Serializes<'_>) {
         self.json.push(if self.fields.is_empty() { b'{' } else { b',' });

@@ -17,6 +17,7 @@ pub(crate) fn may_call(tool: &Declaration, scope: &Scope) -> bool {
     tool.requires.iter().all(|capability| scope.has(capability))
         && (reachable || tool.resources.is_empty() || tool.has(Hook::Resource))
         && tool.limits.iter().all(limited)
+        && (tool.kind != Kind::Destructive || tool.names_resources() || scope.may_destroy(None))
 }
 
 pub(crate) fn authorize(
