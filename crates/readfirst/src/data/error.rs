@@ -163,6 +163,10 @@ pub enum GateError {
     /// The actor proposed `plan`, so somebody else must approve and apply it.
     #[error("plan {plan} must be approved and applied by someone other than its proposer.")]
     SelfApprovalForbidden { plan: Id },
+
+    /// `plan` stopped at `step`, counting from 1. The steps before it took effect, and none after it ran.
+    #[error("plan {plan} failed{}: {cause}", .step.map(|step| format!(" at step {step}")).unwrap_or_default())]
+    PlanFailed { plan: Id, step: Option<usize>, cause: String },
 }
 
 impl GateError {
@@ -199,6 +203,7 @@ impl GateError {
             Self::PlanNotFound { .. } => "plan_not_found",
             Self::PlanNotApplicable { .. } => "plan_not_applicable",
             Self::SelfApprovalForbidden { .. } => "self_approval_forbidden",
+            Self::PlanFailed { .. } => "plan_failed",
         }
     }
 

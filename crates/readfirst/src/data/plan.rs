@@ -8,7 +8,8 @@ use super::capability::Capability;
 use super::declaration::Kind;
 use super::id::Id;
 use super::record::Target;
-use super::row::Status;
+use super::row::{Row, Status};
+use super::text::clip;
 use super::time::Timestamp;
 
 /// Calls that wait for a person, with their arguments and evidence frozen.
@@ -133,6 +134,18 @@ pub struct StepOutcome {
     pub text: String,
 }
 
+impl StepOutcome {
+    pub(crate) fn new(call: Id, status: Status, code: Option<SmolStr>, text: &str) -> Self {
+        let limit = if status == Status::Succeeded { 256 } else { 2048 };
+        Self { call, status, code, text: clip(text, limit).into_owned() }
+    }
+
+    pub(crate) fn of(row: &Row) -> Self {
+        let text = row.result().or_else(|| Some(row.end.as_ref()?.text.clone())).unwrap_or_default();
+        Self::new(row.id, row.status, row.end.as_ref().and_then(|end| end.code.clone()), &text)
+    }
+}
+
 /// One change of a plan's status.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -167,14 +180,20 @@ impl Plan {
         plan
     }
 
-    /// What the plan becomes if its deadline has passed.
-    pub(crate) fn lapsed(&self, now: Timestamp) -> Option<Self> {
+    pub(crate) fn is_overdue(&self, now: Timestamp) -> bool {
+        self.status.is_open() && self.deadline <= now
+    }
+
+    /// What the plan becomes once it is overdue.
+    pub(crate) fn lapsed(&self, now: Timestamp) -> Self {
+        let done =
+            |step: &Step| step.outcome.as_ref().is_some_and(|outcome| outcome.status == Status::Succeeded);
         let (to, note) = match self.status {
-            status if !status.is_open() || self.deadline > now => return None,
+            PlanStatus::Applying if self.steps.iter().all(done) => (PlanStatus::Applied, None),
             PlanStatus::Applying => (PlanStatus::Failed, Some("its applier stopped responding".into())),
             _ => (PlanStatus::Expired, None),
         };
-        Some(self.moved(Move { to, by: None, at: now, note }))
+        self.moved(Move { to, by: None, at: now, note })
     }
 
     fn moved_by(&self, to: PlanStatus) -> Option<&str> {
@@ -237,7 +256,7 @@ impl PlanQuery {
         self.id.is_none_or(|id| id == plan.id)
             && self.tenant.as_ref().is_none_or(|tenant| *tenant == plan.tenant)
             && self.status.is_none_or(|status| status == plan.status)
-            && self.due.is_none_or(|due| plan.status.is_open() && plan.deadline <= due)
+            && self.due.is_none_or(|due| plan.is_overdue(due))
             && self.after.is_none_or(|last| (plan.created, plan.id) < last)
     }
 }

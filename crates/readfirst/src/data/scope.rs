@@ -186,6 +186,10 @@ impl Scope {
         self.layers().all(|scope| !scope.read_only && scope.writes.admit(|p| pattern::matches(p, resource)))
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.layers().any(|scope| scope.read_only)
+    }
+
     pub(crate) fn has(&self, capability: &Capability) -> bool {
         self.layers().all(|scope| !scope.read_only && scope.capabilities.contains(capability))
     }

@@ -9,6 +9,7 @@ mod halt;
 mod locks;
 pub(crate) mod objection;
 pub(crate) mod path;
+pub(crate) mod plans;
 mod recording;
 pub(crate) mod registry;
 pub(crate) mod runtime;

@@ -2,6 +2,7 @@ use std::any::TypeId;
 
 use smol_str::SmolStr;
 
+use super::state::Wanted;
 use super::tool::{Runner, Tool};
 use super::types::Types;
 use crate::arguments::schema;
@@ -21,6 +22,7 @@ pub(crate) struct Registered {
     pub(crate) declaration: Declaration,
     pub(crate) spec: ToolSpec,
     pub(crate) runner: Runner,
+    pub(crate) states: Vec<Wanted>,
     pub(crate) mode: Mode,
     pub(crate) open_schema: bool,
     pub(crate) is_precondition: bool,
@@ -63,7 +65,7 @@ impl Registry {
 }
 
 impl Registered {
-    fn new(Tool { mut declaration, runner, .. }: Tool, mode: Mode, types: &Types) -> Self {
+    fn new(Tool { mut declaration, runner, states, .. }: Tool, mode: Mode, types: &Types) -> Self {
         for template in declaration.resources.iter_mut().chain(&mut declaration.reads) {
             template.escapes = !types.get(template.kind()).is_some_and(|kind| kind.ids_are_paths());
         }
@@ -88,6 +90,7 @@ impl Registered {
             declaration,
             spec,
             runner,
+            states,
             mode,
             is_precondition: false,
         }

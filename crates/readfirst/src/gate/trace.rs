@@ -7,7 +7,7 @@ use super::Gate;
 use super::call::Call;
 use super::current::{CURRENT, Current};
 use super::halt::Strikes;
-use super::state::States;
+use super::state::{States, Wanted};
 use crate::arguments::secrets::Secrets;
 use crate::data::declaration::ToolSpec;
 use crate::data::id::Id;
@@ -227,6 +227,10 @@ impl Trace {
             open if open != 0 && self.own_callers().next().is_none() => open,
             _ => number,
         }
+    }
+
+    pub(crate) fn supplies(&self, wanted: &Wanted) -> bool {
+        [&self.inner.states, &self.gate().0.states].into_iter().any(|states| wanted.is_met(states, &[]))
     }
 
     pub(crate) fn state<S: ?Sized>(&self, pick: fn(&dyn Any) -> Option<&S>) -> Option<&S> {

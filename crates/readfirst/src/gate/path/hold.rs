@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use smol_str::SmolStr;
 
 use super::attempt::Attempt;
 use super::hooks::Before;
@@ -32,6 +33,10 @@ pub(crate) struct Rehearsed {
     pub(crate) step: Step,
     /// The arguments as JSON, redacted values and all.
     pub(crate) arguments: String,
+    /// The redacted values among them.
+    pub(crate) secrets: Vec<Value>,
+    /// The host's idempotency key, which a held call keeps.
+    key: Option<SmolStr>,
     pub(crate) views: Vec<(Resource, View)>,
     /// The earlier calls that its check looked at.
     pub(crate) consulted: Vec<Id>,
@@ -39,7 +44,7 @@ pub(crate) struct Rehearsed {
     pub(crate) approver: Option<Capability>,
 }
 
-pub(crate) const SEALED_VERSION: u32 = 1;
+const SEALED_VERSION: u32 = 1;
 
 /// What a store keeps apart from a plan until the plan ends.
 #[derive(Serialize, Deserialize)]
@@ -50,6 +55,30 @@ pub(crate) struct Sealed {
     pub(crate) evidence: Saved,
     /// Whether it came from program code, whose calls need no evidence.
     pub(crate) ungrounded: bool,
+    /// The key that the host gave a held call, so that its retry finds the result.
+    pub(crate) key: Option<SmolStr>,
+}
+
+impl Sealed {
+    /// No error quotes the text, which holds redacted values.
+    pub(crate) fn open(text: &str, plan: &Plan) -> Result<Self, GateError> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+
+        let whole =
+            |sealed: &Self| sealed.version == SEALED_VERSION && sealed.arguments.len() == plan.steps.len();
+        serde_json::from_str(text).ok().filter(whole).ok_or_else(|| {
+            let cause = match serde_json::from_str(text) {
+                Ok(Header { version }) if version > SEALED_VERSION => format!(
+                    "it is in format {version} and this readfirst reads up to {SEALED_VERSION}, so apply it with a newer one"
+                ),
+                _ => "what the store holds of it is damaged".into(),
+            };
+            GateError::Unavailable { tool: format!("plan {}", plan.id), cause }
+        })
+    }
 }
 
 impl Attempt<'_> {
@@ -129,6 +158,8 @@ impl Attempt<'_> {
             step,
             // The model's own text parses to the same value again, even if a type does not round-trip.
             arguments: self.route.sent.as_ref().map_or(&self.arguments.json, |call| &call.arguments).clone(),
+            secrets: self.tool.redacted.iter().map(|name| self.arguments.value(name)).collect(),
+            key: self.route.sent.as_ref().and_then(|call| call.key.clone()),
             views: grounded.filter_map(|target| view(&target.resource)).collect(),
             consulted: self.list(|rare| &rare.consulted).to_vec(),
             approver: self.tool.approver.clone().filter(|_| self.confirms(hooks).unwrap_or(true)),
@@ -147,8 +178,10 @@ impl Attempt<'_> {
         let resources: Vec<_> = rested_on.iter().map(|target| target.resource.clone()).collect();
         let versions: Vec<_> =
             rested_on.iter().map(|target| target.ground.as_ref().map(|ground| &ground.version)).collect();
-        let state = serde_json::json!((gate.0.store.written(&origin.tenant, &resources).await?, versions))
-            .to_string();
+        let written = gate.0.store.written(&origin.tenant, &resources).await?;
+        let keyed = self.route.sent.as_ref().is_some_and(|call| call.key.is_some());
+        let state =
+            serde_json::json!((written, versions, &self.record.once.as_ref().filter(|_| keyed))).to_string();
         let fingerprint =
             gate.digest(&["plan", &origin.actor, &self.tool.name, &canonical(&self.arguments.json), &state]);
 
@@ -157,8 +190,10 @@ impl Attempt<'_> {
         let (plan, sealed) = self.trace().draw_up(format!("Confirm {}", self.tool.name), vec![rehearsed]);
         let plan = Plan { self_service, fingerprint: Some(fingerprint), ..plan };
         let stored = gate.0.store.add_plan(plan.clone(), sealed.clone()).await?;
-        let Some(lapsed) = stored.lapsed(gate.now()) else { return Ok(stored.id) };
-        gate.0.store.replace_plan(lapsed).await?;
+        let stored = gate.up_to_date(stored).await?;
+        if stored.status.is_open() || stored.id == plan.id {
+            return Ok(stored.id);
+        }
         Ok(gate.0.store.add_plan(plan, sealed).await?.id)
     }
 }
@@ -188,6 +223,7 @@ impl Trace {
             arguments: Vec::new(),
             evidence: Saved::default(),
             ungrounded: origin.ungrounded,
+            key: rehearsed.first().and_then(|step| step.key.clone()),
         };
         let (mut consulted, mut frozen) = (HashSet::new(), HashSet::new());
         for step in rehearsed {

@@ -58,12 +58,13 @@ impl Attempt<'_> {
         if self.record.origin.ungrounded {
             return Ok(None);
         }
-        let created = route.purpose.rehearsal().map_or(&[][..], |rehearsal| &rehearsal.created);
+        let created =
+            |resource: &_| route.purpose.rehearsal().is_some_and(|plan| plan.created.contains(resource));
         let mut gaps = Vec::new();
         for (index, target) in self.edit().targets.iter_mut().enumerate() {
             let known = ledger.knowledge(&target.resource, route.turn);
             let gap = grounding::ground(target, known, versions.get(index).and_then(Option::as_ref), clock);
-            if let Some(gap) = gap.filter(|_| !created.contains(&target.resource)) {
+            if let Some(gap) = gap.filter(|_| !created(&target.resource)) {
                 gaps.push((target.resource.clone(), gap));
             }
         }
@@ -104,9 +105,8 @@ impl Attempt<'_> {
     pub(super) fn judge_arguments(&mut self, hooks: &Before<'_>) -> Result<(), GateError> {
         let (trace, turn, purpose) = (self.trace(), self.route.turn, &self.route.purpose);
         if !self.record.origin.ungrounded && !purpose.is_approved() {
-            let planned = |tool: &str| {
-                purpose.rehearsal().is_some_and(|plan| plan.preceded_by.iter().any(|name| name == tool))
-            };
+            let planned =
+                |tool: &str| purpose.rehearsal().is_some_and(|plan| plan.preceded_by.contains(tool));
             let succeeded = |tool: &str| {
                 trace.search(turn, |ledger, turn| ledger.has_succeeded(tool, turn).then_some(())).is_some()
             };

@@ -92,7 +92,7 @@ impl Attempt<'_> {
 
 /// The refusal that `call` would get in the next turn.
 fn rehearse(trace: &Trace, call: ToolCall) -> BoxFuture<'_, Option<GateError>> {
-    let rehearsal = Rehearsal { stage: Stage::Remedy, created: Vec::new(), preceded_by: Vec::new() };
+    let rehearsal = Rehearsal::new(Stage::Remedy);
     Box::pin(async move {
         let number = trace.reserve(1);
         match trace.send(call, number, number, Purpose::Rehearse(Arc::new(rehearsal))).await.0 {

@@ -1,6 +1,7 @@
 //! Steps 1 and 2: finding the trace and the tool, and parsing the arguments.
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -42,13 +43,19 @@ pub(crate) enum Purpose {
     Replay(Option<Arc<str>>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Rehearsal {
     pub(crate) stage: Stage,
     /// What earlier steps of the same plan will have created.
-    pub(crate) created: Vec<Resource>,
+    pub(crate) created: BTreeSet<Resource>,
     /// The tools of those earlier steps.
-    pub(crate) preceded_by: Vec<SmolStr>,
+    pub(crate) preceded_by: BTreeSet<SmolStr>,
+}
+
+impl Rehearsal {
+    pub(crate) fn new(stage: Stage) -> Self {
+        Self { stage, created: BTreeSet::new(), preceded_by: BTreeSet::new() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
