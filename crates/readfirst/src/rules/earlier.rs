@@ -1,5 +1,7 @@
 //! Step 6: what an earlier write that holds one of a call's claims means for that call.
 
+use std::time::Duration;
+
 use crate::arguments::recorded::canonical;
 use crate::data::declaration::Declaration;
 use crate::data::record::Record;
@@ -28,9 +30,11 @@ pub(crate) enum Reckoning {
     Unrelated,
 }
 
-/// `settled_now` says that this very call had it reconciled. A settlement made earlier is owed only
-/// to the trace that was kept waiting: to any other, the same call days later is a new request.
-pub(crate) fn reckon(tool: &Declaration, call: &Record, earlier: &Row, settled_now: bool) -> Reckoning {
+/// How long after a settlement the same call from another trace is taken for a retry, as it is
+/// after a restart. Days later it is a new request. The trace that was kept waiting has no limit.
+const RETRY_WINDOW: Duration = Duration::from_hours(1);
+
+pub(crate) fn reckon(tool: &Declaration, call: &Record, earlier: &Row) -> Reckoning {
     let keyed =
         |record: &Record| record.once.as_ref().is_some_and(|once| once.as_str().starts_with(HOST_KEY));
     let same_once = call.once.is_some() && call.once == earlier.once;
@@ -44,7 +48,8 @@ pub(crate) fn reckon(tool: &Declaration, call: &Record, earlier: &Row, settled_n
     let other_request = keyed(call) && keyed(earlier);
     let retry = same_key || (same_tool && call.origin.actor == earlier.origin.actor && !other_request);
     let same_trace = call.origin.trace == earlier.origin.trace;
-    let owed = retry && earlier.holding && (settled_now || same_trace);
+    let recent = earlier.settlement.as_ref().is_some_and(|found| call.started.since(found.at) < RETRY_WINDOW);
+    let owed = retry && earlier.holding && (recent || same_trace);
     match earlier.status {
         _ if same_key && !identical => Reckoning::Conflict,
         Status::Attempting => Reckoning::Wait,

@@ -14,7 +14,7 @@ use crate::store::{Event, Standing};
 impl Attempt<'_> {
     /// Clears the way for another try, or ends the call: with a refusal, or with the earlier result.
     pub(super) async fn reckon_with(&mut self, mut earlier: Row) -> Result<Option<Delivery>, GateError> {
-        let mut reckoning = reckon(self.tool, &self.record, &earlier, false);
+        let mut reckoning = reckon(self.tool, &self.record, &earlier);
         if !self.route.purpose.runs_body() {
             if self.is_replay() && reckoning == Reckoning::Duplicate {
                 self.object(duplicate(&earlier))?;
@@ -28,7 +28,7 @@ impl Attempt<'_> {
             let query = crate::data::query::Query::new().all_tenants().id(earlier.id);
             let Some(settled) = self.gate().audit(query).await?.pop() else { return Ok(None) };
             earlier = settled;
-            reckoning = reckon(self.tool, &self.record, &earlier, true);
+            reckoning = reckon(self.tool, &self.record, &earlier);
         }
         match reckoning {
             Reckoning::Wait => self.wait_for(&earlier).await?,
