@@ -265,9 +265,9 @@ impl Attempt<'_> {
             self.show_absences(&mut end);
         }
         self.record(end).await;
+        self.close_joined(None).await;
         if status == Status::Unknown {
             let (cause, advice) = (clip(&text, 500).into_owned(), self.advice(&self.record));
-            self.close_joined(None).await;
             return Delivery::refusal(GateError::OutcomeUnknown {
                 tool: self.name(),
                 call: self.record.id,
