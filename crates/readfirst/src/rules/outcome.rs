@@ -65,6 +65,8 @@ pub(crate) fn classify(error: Option<&(dyn Error + 'static)>, text: &str, argume
     let lost = |wording: &str| {
         LOST.iter().any(|phrase| wording.contains(phrase))
             || wording.lines().any(|line| line.ends_with("timeout"))
+            // All that tokio-postgres says without its sources, even of a connection that was killed.
+            || wording.ends_with("db error")
     };
     let never_sent = |wording: &str| NEVER_SENT.iter().any(|phrase| wording.contains(phrase));
     if !lost(&wording) {
@@ -117,6 +119,8 @@ mod tests {
         let cases = [
             ("operation timed out", "{}", Outcome::Unknown),
             ("read timeout", "{}", Outcome::Unknown),
+            ("could not save: db error", "{}", Outcome::Unknown),
+            ("db error: ERROR: division by zero", "{}", Outcome::Failed),
             ("error sending request for url (http://localhost/)", "{}", Outcome::Unknown),
             ("error sending request: tcp connect error: Connection refused", "{}", Outcome::Failed),
             ("timed out, and the retry got connection refused", "{}", Outcome::Unknown),
