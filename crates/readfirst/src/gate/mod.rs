@@ -77,6 +77,8 @@ pub(crate) struct Shared {
     counters: Counters,
     /// Each task that outlives its caller holds a receiver.
     background: watch::Sender<()>,
+    /// Each ending that the store has yet to take holds a receiver.
+    unrecorded: watch::Sender<()>,
 }
 
 impl Gate {
@@ -106,6 +108,7 @@ impl Gate {
             locks,
             counters,
             background,
+            unrecorded: watch::Sender::new(()),
         }))
     }
 
@@ -161,6 +164,7 @@ impl Gate {
     /// If the store cannot be written.
     pub async fn shutdown(&self) -> Result<(), StoreError> {
         self.0.background.closed().await;
+        self.await_endings().await?;
         self.0.store.flush().await
     }
 
