@@ -3,3 +3,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../docs/postgres.md")]
 mod postgres {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/outcomes.md")]
+mod outcomes {}
