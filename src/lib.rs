@@ -7,3 +7,7 @@ mod postgres {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/outcomes.md")]
 mod outcomes {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+mod files {}

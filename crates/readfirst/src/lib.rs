@@ -54,6 +54,8 @@
 
 mod arguments;
 mod data;
+#[cfg(feature = "files")]
+mod files;
 mod gate;
 mod ledger;
 mod rules;
@@ -90,6 +92,8 @@ pub use crate::data::message::{Reply, ToolCall};
 pub use crate::data::resource::{IntoResources, Needs, Resource, Version};
 pub use crate::data::scope::Scope;
 pub use crate::data::seen::{Seen, Sighting};
+#[cfg(feature = "files")]
+pub use crate::files::Files;
 pub use crate::gate::Gate;
 pub use crate::gate::builder::{BuildError, GateBuilder};
 pub use crate::gate::call::Call;

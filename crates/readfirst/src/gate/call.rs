@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -51,6 +52,9 @@ struct Extras {
     ledger: Mutex<Ledger>,
     /// The earlier calls that a check looked at, for a plan to freeze.
     consulted: Mutex<Vec<Id>>,
+    /// The versions that the body is known to have left. Asked for afterwards, they might be
+    /// someone else's.
+    left: Mutex<BTreeMap<Resource, Version>>,
 }
 
 impl Call {
@@ -224,7 +228,11 @@ impl Call {
     fn extras(&self) -> &Extras {
         let capacity = self.0.trace.gate().0.settings.ledger_capacity;
         self.0.extras.get_or_init(|| {
-            Box::new(Extras { ledger: Mutex::new(Ledger::new(capacity)), consulted: Mutex::default() })
+            Box::new(Extras {
+                ledger: Mutex::new(Ledger::new(capacity)),
+                consulted: Mutex::default(),
+                left: Mutex::default(),
+            })
         })
     }
 
@@ -234,6 +242,24 @@ impl Call {
 
     pub(super) fn consulted(&self) -> Vec<Id> {
         self.0.extras.get().map(|extras| std::mem::take(&mut *lock(&extras.consulted))).unwrap_or_default()
+    }
+
+    /// Whether its body is running, and holds `resource` in order to change it.
+    #[cfg(feature = "files")]
+    pub(crate) fn is_changing(&self, resource: &Resource) -> bool {
+        self.is_lending() && self.0.record.changed().any(|changed| changed == resource)
+    }
+
+    /// Notes the version that the body has just given `resource`, here and in the calls around it.
+    #[cfg(feature = "files")]
+    pub(crate) fn leave_version(&self, resource: Resource, version: Version) {
+        for call in self.trace().callers() {
+            lock(&call.extras().left).insert(resource.clone(), version.clone());
+        }
+    }
+
+    pub(crate) fn version_left(&self, resource: &Resource) -> Option<Version> {
+        lock(&self.0.extras.get()?.left).get(resource).cloned()
     }
 
     pub(super) fn is_lending(&self) -> bool {

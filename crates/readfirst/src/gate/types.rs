@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::future::ready;
 use std::sync::Arc;
 
@@ -51,7 +52,7 @@ pub trait ResourceType: Send + Sync + 'static {
     }
 }
 
-pub(crate) trait Erased: Send + Sync {
+pub(crate) trait Erased: Any + Send + Sync {
     fn ids_are_paths(&self) -> bool;
     fn canonical<'a>(&'a self, id: &'a str, scope: &'a Scope) -> BoxFuture<'a, Result<String, BoxError>>;
     fn version<'a>(
@@ -96,6 +97,13 @@ impl Types {
 
     pub(crate) fn get(&self, kind: &str) -> Option<&dyn Erased> {
         self.known.iter().find(|(known, _)| known == kind).map(|(_, resource_type)| &**resource_type)
+    }
+
+    /// The name of the first type that is a `T` and is `wanted`.
+    #[cfg(feature = "files")]
+    pub(crate) fn kind_of<T: Any>(&self, wanted: impl Fn(&T) -> bool) -> Option<SmolStr> {
+        let is_wanted = |known: &dyn Any| known.downcast_ref().is_some_and(&wanted);
+        self.known.iter().find(|(_, known)| is_wanted(&**known as &dyn Any)).map(|(kind, _)| kind.clone())
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -143,7 +143,8 @@ impl Attempt<'_> {
                 .iter()
                 .find(|showing| showing.resource == *resource)
                 .map(|showing| &showing.sighting);
-            versions.push(match described.or(own).and_then(|sighting| sighting.version.clone()) {
+            let left = || self.call.as_ref()?.version_left(resource);
+            versions.push(match left().or_else(|| described.or(own)?.version.clone()) {
                 None if *changes => self.trace().version(resource).await.unwrap_or_default(),
                 told => told,
             });
