@@ -20,7 +20,8 @@ use crate::data::id::Id;
 use crate::data::resource::{Resource, Version};
 use crate::data::time::{Seq, Timestamp};
 
-/// How many cancelled dispatches are remembered, for the calls of theirs that are still running.
+/// How many cancelled dispatches are told apart, for the calls of theirs that are still running.
+/// Older ones run together, and take in the calls between them.
 const ABANDONED: usize = 1024;
 
 #[derive(Debug)]
@@ -212,8 +213,12 @@ impl Ledger {
             }
         }
         self.succeeded.retain(|_, stamp| *stamp < first);
-        self.abandoned.truncate(ABANDONED);
         self.abandoned.push_front(calls);
+        if self.abandoned.len() > ABANDONED
+            && let (Some(oldest), Some(next)) = (self.abandoned.pop_back(), self.abandoned.back_mut())
+        {
+            *next = *oldest.start().min(next.start())..=*oldest.end().max(next.end());
+        }
     }
 
     pub(crate) fn is_abandoned(&self, call: Id) -> bool {

@@ -10,6 +10,7 @@ use crate::data::seen::Extent;
 use crate::data::text::list;
 use crate::data::time::{Seq, Timestamp};
 
+const FEW_PARTS: usize = 64;
 const MAX_PARTS: usize = 4096;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -97,11 +98,15 @@ impl View {
         if resized || earlier.version != self.version || earlier.is_outdated(self.version.as_ref()) {
             return;
         }
-        let repeated =
-            |old: &&Part| self.parts.iter().any(|new| new.extent == old.extent && new.tool == old.tool);
+        // A repeat is worth keeping while there is room, since the newer result may be taken back.
+        let repeated = |old: &&Part| {
+            earlier.parts.len() >= FEW_PARTS
+                && self.parts.iter().any(|new| new.extent == old.extent && new.tool == old.tool)
+        };
         let kept: Vec<_> = earlier.parts.iter().filter(|old| !repeated(old)).cloned().collect();
         if kept.len() < MAX_PARTS {
             self.parts.insert_many(0, kept);
+            self.moved_by = earlier.moved_by;
         }
     }
 
