@@ -137,6 +137,9 @@ impl Ledger {
                     Some(earlier) => **earlier = replaced,
                     None => entry.earlier = Some(Box::new(replaced)),
                 }
+                if let (Some(now), Some(earlier)) = (&entry.latest.version, &mut entry.earlier) {
+                    earlier.superseded |= earlier.version.as_ref().is_some_and(|then| then != now);
+                }
             }
         }
     }

@@ -21,6 +21,9 @@ pub(crate) struct View {
     pub(crate) at: Option<Seq>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) version: Option<Version>,
+    /// A later result gave another version. That tells where no resource type can.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) superseded: bool,
     /// It counts for turns numbered above this.
     #[serde(skip)]
     pub(crate) stamp: u64,
@@ -48,7 +51,7 @@ pub(crate) struct Part {
 
 impl View {
     pub(crate) fn new(part: Part, at: Seq, version: Option<Version>) -> Self {
-        Self { parts: smallvec![part], at: Some(at), version, stamp: 0, moved_by: None }
+        Self { parts: smallvec![part], at: Some(at), version, superseded: false, stamp: 0, moved_by: None }
     }
 
     pub(crate) fn is_forgotten(&self) -> bool {
@@ -57,7 +60,7 @@ impl View {
 
     /// Whether it differs from the version that the resource has `now`, or nothing can vouch for it.
     pub(crate) fn is_outdated(&self, now: Option<&Version>) -> bool {
-        now.map_or(self.at.is_none(), |now| self.version.as_ref() != Some(now))
+        now.map_or(self.at.is_none() || self.superseded, |now| self.version.as_ref() != Some(now))
     }
 
     /// What has not been shown, in words, or `None` if all of it has.
