@@ -65,7 +65,8 @@ impl View {
 
     /// What has not been shown, in words, or `None` if all of it has.
     pub(crate) fn missing(&self) -> Option<String> {
-        if self.parts.iter().any(|part| part.extent == Extent::Full) {
+        if self.version == Some(Version::Absent) || self.parts.iter().any(|part| part.extent == Extent::Full)
+        {
             return None;
         }
         let mut pages: Vec<_> = self.pages().collect();

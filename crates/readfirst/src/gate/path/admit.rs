@@ -277,6 +277,7 @@ impl Attempt<'_> {
         (self.phase, self.at) = (Phase::Running, at);
         if !outdated.is_empty() {
             self.rare().outdated = outdated;
+            self.rare().outdated.sort_unstable();
         }
         self.trace().callers().for_each(|call| _ = call.0.effects.fetch_add(1, Ordering::AcqRel));
         self.count_warning();

@@ -218,11 +218,15 @@ impl Attempt<'_> {
     /// The model knows what its own write did to a resource that it had seen as it was, or made.
     fn move_forward(&self, ledger: &mut Ledger, at: Seq, versions: &[Option<Version>]) {
         let (record, turn) = (&self.record, self.route.turn);
+        let unseen = if record.targets.len() > 1 { self.unseen_kinds(ledger) } else { Vec::new() };
         for (index, Target { resource, changes, ground, .. }) in record.targets.iter().enumerate() {
-            let current = *changes && !self.list(|rare| &rare.outdated).contains(resource);
+            let current = *changes && !self.is_outdated(resource);
             let Some(ground) = ground.as_ref().filter(|_| current) else { continue };
             let version = versions.get(index).and_then(Option::as_ref);
             if ground.source == Source::Absence || ground.version == Some(Version::Absent) {
+                if unseen.contains(&resource.kind()) {
+                    continue;
+                }
                 let part = Part {
                     call: record.id,
                     extent: Extent::Full,
@@ -238,6 +242,26 @@ impl Attempt<'_> {
                 ledger.move_forward(resource, turn, record.id, at, version);
             }
         }
+    }
+
+    /// The types of which this write names a resource that the model had not seen whole. What it
+    /// creates of such a type may be that resource under a new name.
+    fn unseen_kinds(&self, ledger: &Ledger) -> Vec<&str> {
+        let whole = |Target { resource, ground, .. }: &&Target| {
+            let view = || ledger.knowledge(resource, self.route.turn).view;
+            ground.as_ref().is_some_and(|ground| {
+                ground.source == Source::Absence
+                    || (!self.is_outdated(resource) && view().is_some_and(|view| view.missing().is_none()))
+            })
+        };
+        let unseen = self.record.targets.iter().filter(|target| !whole(target));
+        let mut kinds: Vec<_> = unseen.map(|target| target.resource.kind()).collect();
+        kinds.dedup();
+        kinds
+    }
+
+    fn is_outdated(&self, resource: &crate::data::resource::Resource) -> bool {
+        self.list(|rare| &rare.outdated).binary_search(resource).is_ok()
     }
 
     async fn finish_failure(&mut self, report: Report) -> Delivery {
