@@ -60,6 +60,10 @@ impl Attempt<'_> {
             seen.own().nothing();
             seen
         });
+        if writes && (!others.is_empty() || !gate.0.types.is_empty()) && self.route.purpose.runs_body() {
+            // The caller may go away during the look-ups below, and the outcome is known already.
+            self.phase = Phase::Ending(End::new(Status::Succeeded, gate.now(), self.summary(&json)));
+        }
         let mut showings = Showings::new();
         if !others.is_empty() {
             showings = Box::pin(self.resolve_all(others)).await;
