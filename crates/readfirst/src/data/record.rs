@@ -137,6 +137,10 @@ pub enum Source {
 }
 
 impl Record {
+    pub(crate) fn target(&self, resource: &Resource) -> Option<&Target> {
+        self.targets.get(self.targets.binary_search_by(|target| target.resource.cmp(resource)).ok()?)
+    }
+
     /// A record of a call about which nothing more is known yet.
     pub(crate) fn new(id: Id, origin: Arc<Origin>, tool: SmolStr, turn: u64, started: Timestamp) -> Self {
         Self {

@@ -10,6 +10,7 @@ use super::current::{CURRENT, Current};
 use super::objection::Objection;
 use super::state;
 use super::trace::Trace;
+use crate::data::Map;
 use crate::data::id::Id;
 use crate::data::record::Record;
 use crate::data::resource::{Resource, Version};
@@ -55,6 +56,8 @@ struct Extras {
     /// The versions that the body is known to have left. Asked for afterwards, they might be
     /// someone else's.
     left: Mutex<BTreeMap<Resource, Version>>,
+    /// The names in its own arguments, beside their canonical forms.
+    aliases: OnceLock<Map<Resource, Resource>>,
 }
 
 impl Call {
@@ -191,9 +194,21 @@ impl Call {
         Ok(calls)
     }
 
-    /// What a read found `resource` to be another name for.
+    pub(super) fn with_aliases(self, aliases: &[(Resource, Resource)]) -> Self {
+        if !aliases.is_empty() {
+            self.extras().aliases.get_or_init(|| aliases.iter().cloned().collect());
+        }
+        self
+    }
+
+    /// What this call, or else a read, found `resource` to be another name for.
     fn canonical(&self, ledger: &Ledger, turn: u64, resource: &Resource) -> Resource {
-        if self.0.trace.gate().0.types.get(resource.kind()).is_some() {
+        if let Some(canonical) = self.extras().aliases.get().and_then(|aliases| aliases.get(resource)) {
+            return canonical.clone();
+        }
+        if self.0.trace.gate().0.types.get(resource.kind()).is_some()
+            && self.0.record.target(resource).is_none()
+        {
             for call in ledger.history.shown(turn) {
                 if let Some((_, canonical)) = call.aliases.iter().find(|(alias, _)| alias == resource) {
                     lock(&self.extras().consulted).push(call.id);
@@ -232,6 +247,7 @@ impl Call {
                 ledger: Mutex::new(Ledger::new(capacity)),
                 consulted: Mutex::default(),
                 left: Mutex::default(),
+                aliases: OnceLock::new(),
             })
         })
     }

@@ -132,6 +132,7 @@ impl<'r> Attempt<'r> {
     /// The call as a hook sees it. Tools that the hook calls may only read.
     pub(super) fn for_hook(&self) -> Call {
         Call::new(self.trace().clone(), self.record.clone(), self.route.turn, false)
+            .with_aliases(self.list(|rare| &rare.aliases))
     }
 
     pub(super) fn unavailable(&self, cause: &str) -> GateError {
