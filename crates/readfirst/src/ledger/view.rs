@@ -14,6 +14,7 @@ const FEW_PARTS: usize = 64;
 const MAX_PARTS: usize = 4096;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct View {
     /// Empty once every result that showed it has been forgotten.
     pub(crate) parts: SmallVec<[Part; 1]>,
@@ -34,6 +35,8 @@ pub(crate) struct View {
 
 /// One result's share in a view.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+// A damaged key must not read as one left out, which for `extent` means a full read.
+#[serde(deny_unknown_fields)]
 pub(crate) struct Part {
     pub(crate) call: Id,
     #[serde(default, skip_serializing_if = "is_default")]
