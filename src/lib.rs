@@ -11,3 +11,7 @@ mod outcomes {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/files.md")]
 mod files {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/stores.md")]
+mod stores {}
