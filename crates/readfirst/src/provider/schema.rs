@@ -121,15 +121,15 @@ fn obstacle(schema: &Value) -> Option<&'static str> {
 
 /// Strict mode has no optional fields: the model sends null for one that it leaves out.
 fn nullable(mut field: Value) -> Value {
-    let null = json!({"type": "null"});
+    let left_out = json!({"type": "null"});
     if let Some(Value::Array(choices)) = field.get_mut("anyOf") {
-        if !choices.contains(&null) {
-            choices.push(null);
+        if !choices.contains(&left_out) {
+            choices.push(left_out);
         }
         return field;
     }
     let description = field.as_object_mut().and_then(|keywords| keywords.remove("description"));
-    let mut either = json!({"anyOf": [field, null]});
+    let mut either = json!({"anyOf": [field, left_out]});
     if let Some(description) = description {
         either["description"] = description;
     }

@@ -1,4 +1,6 @@
 //! The providers' wire formats.
 
 mod answers;
+mod loops;
+mod schemas;
 mod transcripts;
