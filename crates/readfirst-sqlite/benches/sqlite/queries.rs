@@ -57,5 +57,8 @@ pub async fn run() -> Result {
         }
         println!("  {what:<32}{found:>4} rows, first {:.1?}, median {:.1?}", times[0], median(times.clone()));
     }
+    let began = Instant::now();
+    let pruned = store.prune(now - MONTH * 19 / 10).await?;
+    println!("  pruning the oldest {pruned} rows takes {:.1?}", began.elapsed());
     Ok(())
 }

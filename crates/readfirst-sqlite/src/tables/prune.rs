@@ -14,9 +14,7 @@ pub(crate) fn some_rows(tx: &mut Tx<'_>, before: Timestamp) -> Result<u64> {
     for &n in &old {
         let row = calls::load(tx.db, n)?;
         row.holds().try_for_each(|name| names::update(tx.db, &row.origin.tenant, name, Some(n), None))?;
-        let sql = "DELETE FROM call_index WHERE (field, value, started, call) IN
-                   (SELECT field, value, started, call FROM call_index_entries WHERE call = ?)";
-        execute(tx.db, sql, [n])?;
+        unindex(tx, n)?;
         execute(tx.db, "DELETE FROM records WHERE n = ?", [n])?;
         execute(tx.db, "DELETE FROM outcomes WHERE n = ?", [n])?;
         tx.effects.erased = true;
@@ -27,6 +25,16 @@ pub(crate) fn some_rows(tx: &mut Tx<'_>, before: Timestamp) -> Result<u64> {
     tx.unindexed = last - tx.indexed;
     execute(tx.db, "UPDATE store SET indexed = ?", [tx.indexed])?;
     Ok(old.len() as u64)
+}
+
+/// One statement with `IN` would use only half of the key, and walk every call of the same actor.
+fn unindex(tx: &Tx<'_>, n: i64) -> Result<()> {
+    let mut entries = tx.db.prepare_cached("SELECT * FROM call_index_entries WHERE call = ?")?;
+    for entry in entries.query_map([n], |entry| <(String, String, i64, i64)>::try_from(entry))? {
+        let sql = "DELETE FROM call_index WHERE field = ? AND value = ? AND started = ? AND call = ?";
+        execute(tx.db, sql, entry?)?;
+    }
+    Ok(())
 }
 
 /// Removes some of the ended plans that were created before `before`, and counts them.

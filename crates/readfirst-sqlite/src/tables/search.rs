@@ -54,12 +54,23 @@ pub(crate) fn rows(db: &Connection, query: &Query) -> Result<Vec<Row>> {
     if query.writes {
         select.and("kind <> 'read'");
     }
-    // A number has many spellings in JSON. Other text has just one, short of an escape.
-    let text = query.argument.as_ref().map(|(_, value)| value).filter(|value| value.parse::<f64>().is_err());
-    select.text(r"(instr(arguments, ?) OR instr(arguments, '\'))", text);
+    if let Some((_, value)) = &query.argument
+        && let Some(condition) = could_hold(value)
+    {
+        select.text(condition, Some(value));
+    }
     select.newest(db, time, query.limit, |columns| {
         Ok(Some(calls::decode(columns)?).filter(|row| query.matches(row)))
     })
+}
+
+/// A test that spares parsing most rows. JSON has another spelling for text only by way of an escape,
+/// and for an integer only by way of a point or an exponent.
+fn could_hold(value: &str) -> Option<&'static str> {
+    if value.parse::<i128>().is_ok() {
+        return Some(r"(instr(arguments, ?) OR instr(arguments, '\') OR arguments GLOB '*[0-9][.eE]*')");
+    }
+    value.parse::<f64>().is_err().then_some(r"(instr(arguments, ?) OR instr(arguments, '\'))")
 }
 
 /// The narrowest index that serves `query`, and its column of start times.

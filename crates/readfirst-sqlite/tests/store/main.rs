@@ -5,4 +5,5 @@ mod erasure;
 mod faults;
 mod format;
 mod opening;
+mod queries;
 mod sample;
