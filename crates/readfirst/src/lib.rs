@@ -43,6 +43,7 @@
 //! | run a model's calls | [`Trace::dispatch`], [`Reply`], [`GateError`] |
 //! | say what a result shows | [`Seen`], [`ResourceType`] |
 //! | roll out gradually | [`Mode`], [`Gate::stats`] |
+//! | judge a run from its record | [`replay`], [`export`] |
 //! | have a person approve | [`plan`] |
 //! | find out what happened | [`audit`], [`Gate::unsettled`] |
 //!
@@ -54,6 +55,7 @@
 
 mod arguments;
 mod data;
+mod documents;
 #[cfg(feature = "files")]
 mod files;
 mod gate;
@@ -62,8 +64,10 @@ mod rules;
 mod sync;
 
 pub mod audit;
+pub mod export;
 pub mod plan;
 pub mod provider;
+pub mod replay;
 pub mod store;
 
 #[doc(hidden)]

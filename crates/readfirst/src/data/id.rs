@@ -34,6 +34,12 @@ impl Id {
         Self::from(u128::from(self) + u128::from(n))
     }
 
+    /// The inverse of [`member`](Self::member): the series, and the number within it.
+    pub(crate) fn split(self) -> (Self, u64) {
+        let number = self.0[1] & ((1 << MEMBER_BITS) - 1);
+        (Self([self.0[0], self.0[1] - number]), number)
+    }
+
     /// Spreads series evenly over `shards`, keeping each series together.
     pub(crate) fn shard(self, shards: usize) -> usize {
         (self.0[1] >> MEMBER_BITS) as usize % shards

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 use smol_str::format_smolstr;
 
-use super::attempt::{Attempt, Phase};
+use super::attempt::{Attempt, NEVER_RUN, Phase};
 use super::hooks::{Before, Found};
 use super::route::{Delivery, Stage};
 use crate::arguments::recorded::{Recorder, canonical};
@@ -267,9 +267,8 @@ impl Attempt<'_> {
         let standing = standing.await;
         self.phase = Phase::Judging;
         // The row may have been written although its answer was lost.
-        let never_ran = || {
-            self.gate().record_end(self.record.clone(), self.end(Status::Failed, "it was never run"), BRIEFLY)
-        };
+        let never_ran =
+            || self.gate().record_end(self.record.clone(), self.end(Status::Failed, NEVER_RUN), BRIEFLY);
         Ok(standing.inspect_err(|_| never_ran())?)
     }
 

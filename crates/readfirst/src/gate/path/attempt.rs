@@ -26,6 +26,12 @@ use crate::store::{Answer, Standing};
 /// The most of an error, refusal or preview that a row keeps.
 pub(super) const ERROR_BYTES: usize = 2048;
 
+/// The text of a row whose call was dropped. If its status is `failed`, no write was begun.
+pub(crate) const CANCELLED: &str = "its caller went away";
+
+/// The text of a write's row that the store may have begun, although its answer was lost.
+pub(crate) const NEVER_RUN: &str = "it was never run";
+
 /// A call on its way down the path.
 pub struct Attempt<'r> {
     pub(super) route: &'r Route,
@@ -197,6 +203,7 @@ impl<'r> Attempt<'r> {
     }
 
     pub(super) fn replayed(&mut self) -> Delivery {
+        self.rare().replayed.targets = self.record.targets.to_vec();
         Delivery::Replayed(Box::new(std::mem::take(&mut self.rare().replayed)))
     }
 
@@ -219,7 +226,6 @@ impl<'r> Attempt<'r> {
 
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
-        const CANCELLED: &str = "its caller went away";
         match std::mem::replace(&mut self.phase, Phase::Done) {
             Phase::Done => {}
             Phase::Running if self.tool.kind.writes() => {

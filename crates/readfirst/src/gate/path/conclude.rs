@@ -97,7 +97,9 @@ where
         (Admission::Stop(delivery), _) => return stopped(attempt, delivery, after),
         (Admission::Run, Purpose::Replay(recorded)) => {
             let sees = |json: &str, seen: &mut Seen, call: &Call| {
-                (after.decode)(json).map(|value| (after.sees)(&value, seen, call))
+                // A transcript shows a string as itself, so one that holds JSON looks like that JSON.
+                let as_string = || (after.decode)(&serde_json::Value::from(json).to_string());
+                (after.decode)(json).or_else(as_string).map(|value| (after.sees)(&value, seen, call))
             };
             attempt.recorded(recorded.as_deref(), &sees)
         }

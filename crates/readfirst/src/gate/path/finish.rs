@@ -224,6 +224,10 @@ impl Attempt<'_> {
         let (record, turn) = (&self.record, self.route.turn);
         let unseen = if record.targets.len() > 1 { self.unseen_kinds(ledger) } else { Vec::new() };
         for (index, Target { resource, changes, ground, .. }) in record.targets.iter().enumerate() {
+            // Replay has reported this write for a read in its own turn. That read is not stale as well.
+            if *changes && ground.is_none() && self.is_replay() && record.warning.is_some() {
+                ledger.move_forward(resource, turn, record.id, at, None);
+            }
             let current = *changes && !self.is_outdated(resource);
             let Some(ground) = ground.as_ref().filter(|_| current) else { continue };
             let version = versions.get(index).and_then(Option::as_ref);

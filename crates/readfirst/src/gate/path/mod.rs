@@ -29,6 +29,7 @@ mod remedy;
 pub(crate) mod route;
 
 pub use self::admit::admit;
+pub(crate) use self::attempt::{CANCELLED, NEVER_RUN};
 pub use self::conclude::{Ending, Pass, ToolResult, conclude};
 pub use self::hooks::{After, Before, Found};
 pub(crate) use self::route::Purpose;

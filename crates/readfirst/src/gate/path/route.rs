@@ -13,7 +13,7 @@ use super::hold::Rehearsed;
 use crate::arguments::parse::Parser;
 use crate::data::error::GateError;
 use crate::data::message::{Content, ToolCall};
-use crate::data::record::Record;
+use crate::data::record::{Record, Target};
 use crate::data::resource::Resource;
 use crate::data::text::clip;
 use crate::gate::current::guarded_sync;
@@ -74,6 +74,7 @@ pub(crate) struct Replayed {
     pub(crate) refusal: Option<GateError>,
     /// The hooks that could not be run.
     pub(crate) unevaluated: Vec<&'static str>,
+    pub(crate) targets: Vec<Target>,
 }
 
 impl Purpose {
