@@ -15,3 +15,7 @@ mod files {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/stores.md")]
 mod stores {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/replay.md")]
+mod replay {}
