@@ -12,6 +12,7 @@ use crate::store::{Event, Standing, Store};
 
 type Open<'a> = &'a (dyn Fn(Duration) -> Box<dyn Store> + Sync);
 type Check = (&'static str, fn(Open<'_>));
+type Look<'a> = &'a dyn Fn(&str) -> Option<Row>;
 
 pub(super) const CHECKS: &[Check] = named![
     what_was_written_is_there_after_reopening,
@@ -110,7 +111,7 @@ fn expired(look: impl Fn() -> Option<Row>) -> Row {
 fn whoever_meets_an_expired_lease_records_it(open: Open<'_>) {
     let store = open(LONG);
     let holder = |standing| if let Standing::Held(row) = standing { Some(*row) } else { None };
-    let looks: [&dyn Fn(&str) -> Option<Row>; 3] = [
+    let looks: [Look<'_>; 3] = [
         &|name| holder(wait(store.begin(&write(&[name]), &[]))),
         &|name| holder(wait(store.probe(&write(&[name]), &[]))),
         &|name| wait(store.rows(&Query::new().resource(name))).pop(),
