@@ -15,7 +15,7 @@ pub use crate::arguments::recorded::Recorder;
 use crate::data::Map;
 pub use crate::data::declaration::Hook;
 pub use crate::gate::path::{
-    After, Before, Delivery, Ending, Found, Pass, Route, ToolResult, admit, conclude,
+    After, Before, Delivery, Ending, Found, Pass, Returned, Route, ToolResult, admit, conclude,
 };
 pub use crate::gate::runtime::{BoxFuture, block_on};
 use crate::gate::state::Wanted;
@@ -98,7 +98,7 @@ pub fn checked(verdict: Result<(), impl Into<Objection>>) -> Result<(), Objectio
     verdict.map_err(Into::into)
 }
 
-pub fn reconciled<R: ToolResult>(
+pub fn reconciled<R: Returned<Value: serde::Serialize>>(
     found: Result<Option<R::Value>, impl Display>,
 ) -> Result<Option<Value>, String> {
     found.map_err(text)?.map(serde_json::to_value).transpose().map_err(text)

@@ -78,12 +78,13 @@ impl Context<'_> {
     pub(super) fn after(&self) -> TokenStream {
         let Self { private, returns, .. } = self;
         let [output, seen, call, error] = ["output", "seen", "call", "error"].map(local);
-        let sees = self.plain("sees", None);
+        let (abilities, sees) = (self.abilities(), self.plain("sees", None));
         let on_error = self.plain("on_error", None).unwrap_or(quote!(::core::option::Option::None));
-        let probe = |part: TokenStream| quote!((&&&#private::Probe::<<#returns as #private::ToolResult>::#part>(::core::marker::PhantomData)));
+        let probe = |part: TokenStream| quote!((&&&#private::Probe::<<#returns as #private::Returned>::#part>(::core::marker::PhantomData)));
         let (of_error, of_value) = (probe(quote!(Error)), probe(quote!(Value)));
         quote! {
             #private::After::<#returns> {
+                abilities: #abilities,
                 sees: &|#output, #seen, #call| { #sees; },
                 on_error: &|#error| #on_error,
                 source: |#error| #of_error.source_of(#error),
@@ -122,7 +123,7 @@ impl Context<'_> {
         let Self { private, returns, .. } = self;
         let call = local("call");
         let bindings = self.bindings(hook, |parameter| alias(parameter).into_token_stream());
-        let value = self.evaluate(hook, Some(quote!(<#returns as #private::ToolResult>::Error)));
+        let value = self.evaluate(hook, Some(quote!(<#returns as #private::Returned>::Error)));
         let converted = quote_spanned!(hook.closure.body.span()=> #convert(#value));
         quote!(let #call = &#call; #bindings #converted)
     }

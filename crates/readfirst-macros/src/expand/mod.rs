@@ -126,13 +126,18 @@ impl Context<'_> {
         }
     }
 
+    fn abilities(&self) -> TokenStream {
+        let Self { private, returns, .. } = self;
+        quote!(<#returns as #private::ToolResult>::ABILITIES)
+    }
+
     fn identity(&self) -> TokenStream {
         let (private, declaration) = (&self.private, self.sibling("tool"));
         quote!(#private::identity(&#declaration))
     }
 
     fn entry(&self) -> TokenStream {
-        let Self { private, name, returns, signature, .. } = self;
+        let Self { private, name, signature, .. } = self;
         let (visibility, mut sig) = (&signature.function.vis, signature.function.sig.clone());
         strip(&mut sig);
         for input in &mut sig.inputs {
@@ -150,6 +155,7 @@ impl Context<'_> {
             true => quote!(::core::option::Option::Some(#name)),
             false => quote!(#name),
         });
+        let (refused, abilities) = (local("refused"), self.abilities());
         let call = quote!(#gated(&#route, #(#arguments),*));
         let ending =
             if sig.asyncness.is_some() { quote!(#call.await) } else { quote!(#private::block_on(#call)) };
@@ -157,9 +163,10 @@ impl Context<'_> {
             #attributes
             #[allow(dead_code, clippy::too_many_arguments, reason = "a tool may be called only by models, which name their arguments")]
             #visibility #sig {
+                let #refused = #abilities.refused;
                 match #private::Route::direct(#identity, #name) {
-                    ::core::result::Result::Ok(#route) => #ending.result(),
-                    ::core::result::Result::Err(#route) => <#returns as #private::ToolResult>::refused(#route),
+                    ::core::result::Result::Ok(#route) => #ending.result(#refused),
+                    ::core::result::Result::Err(#route) => #refused(#route),
                 }
             }
         }

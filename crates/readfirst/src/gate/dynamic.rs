@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::call::Call;
 use super::objection::Objection;
-use super::path::{After, Before, Delivery, Found, Route, admit, conclude};
+use super::path::{After, Before, Delivery, Found, Route, ToolResult, admit, conclude};
 use super::runtime::BoxFuture;
 use super::tool::{Tool, ToolBuilder};
 use crate::arguments::recorded::Recorder;
@@ -159,6 +159,7 @@ async fn invoke(route: Route, closures: Arc<Closures>, body: Arc<Body>) -> Deliv
         preview: &|call| hooks.preview.as_ref().map(|hook| hook(given.clone(), call)),
     };
     let after = After::<Result<Value, BoxError>> {
+        abilities: ToolResult::ABILITIES,
         sees: &|output, seen, _| hooks.sees.iter().for_each(|hook| hook(given, output, seen)),
         on_error: &|error| hooks.on_error.as_ref().and_then(|hook| hook(error)),
         source: |error| Some(&**error),

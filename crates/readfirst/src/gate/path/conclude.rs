@@ -1,16 +1,15 @@
 //! Step 11, the typed half: runs the body and turns what it returned into a [`Report`].
 
 use std::fmt::Display;
-use std::io;
 use std::pin::{Pin, pin};
 
-use serde::Serialize;
 use tracing::Instrument;
 
 use super::admit::Admission;
 use super::attempt::{Attempt, Phase};
 use super::finish::{Report, SUMMARY_BYTES};
 use super::hooks::After;
+use super::returns::{Output, Returned};
 use super::route::{Delivery, Purpose};
 use crate::data::declaration::{Hook, Outcome};
 use crate::data::error::GateError;
@@ -19,38 +18,6 @@ use crate::gate::call::Call;
 use crate::gate::current::{CURRENT, Current, Panic, catch, guarded_sync};
 use crate::gate::runtime::within;
 use crate::rules::outcome::classify;
-
-/// What a tool may return.
-#[diagnostic::on_unimplemented(
-    message = "the gate cannot refuse through `{Self}`",
-    label = "a tool returns `Result<T, E>`, with `T: Serialize` and `E: From<GateError> + Display + Send`",
-    note = "`anyhow::Error`, `io::Error` and `String` all work, as does an enum with a `#[from] GateError` variant"
-)]
-pub trait ToolResult: Send + Sized {
-    type Value: Serialize;
-    type Error: From<GateError> + Display;
-
-    fn view(&self) -> Result<&Self::Value, &Self::Error>;
-    fn wrap(result: Result<Self::Value, Self::Error>) -> Self;
-
-    fn refused(error: GateError) -> Self {
-        Self::wrap(Err(error.into()))
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize + Send, E: From<GateError> + Display + Send> ToolResult for Result<T, E> {
-    type Value = T;
-    type Error = E;
-
-    fn view(&self) -> Result<&T, &E> {
-        self.as_ref()
-    }
-
-    fn wrap(result: Self) -> Self {
-        result
-    }
-}
 
 /// Every body takes one, and only the gate can make one.
 pub struct Pass(());
@@ -62,21 +29,20 @@ pub struct Ending<R> {
     delivery: Delivery,
 }
 
-impl<R: ToolResult> Ending<R> {
+impl<R> Ending<R> {
     pub fn delivery(self) -> Delivery {
         self.delivery
     }
 
     /// What the function returns. A panic in its body goes on to its caller, as any function's would.
-    pub fn result(self) -> R {
+    pub fn result(self, refused: fn(GateError) -> R) -> R {
         match (self.returned, self.panic, self.delivery) {
             (_, Some(panic), _) => std::panic::resume_unwind(panic),
             (Some(returned), ..) => returned,
-            (_, _, Delivery::Refusal(error)) => R::refused(*error),
-            _ => R::refused(GateError::Unavailable {
-                tool: "the tool".into(),
-                cause: "it gave no result".into(),
-            }),
+            (_, _, Delivery::Refusal(error)) => refused(*error),
+            _ => {
+                refused(GateError::Unavailable { tool: "the tool".into(), cause: "it gave no result".into() })
+            }
         }
     }
 }
@@ -89,7 +55,7 @@ pub async fn conclude<R, F>(
     after: &After<'_, R>,
 ) -> Ending<R>
 where
-    R: ToolResult,
+    R: Returned + Send,
     F: Future<Output = R> + Send,
 {
     let (mut returned, mut panic) = (None, None);
@@ -109,11 +75,13 @@ where
                 let stopped = attempt.run(pin!(async { returned = Some(body.await) })).await;
                 match (returned.as_ref().map(R::view), stopped) {
                     (Some(Ok(value)), _) => attempt
-                        .succeeded(&|out| serde_json::to_writer(out, value), &|seen, call| {
+                        .succeeded(&|out| (after.abilities.serialize)(value, out), &|seen, call| {
                             (after.sees)(value, seen, call)
                         }),
                     (Some(Err(error)), _) => {
-                        attempt.failed(error, (after.source)(error), &|| (after.on_error)(error))
+                        attempt.failed((after.abilities.display)(error), (after.source)(error), &|| {
+                            (after.on_error)(error)
+                        })
                     }
                     (None, stopped) => {
                         panic = stopped;
@@ -131,11 +99,11 @@ where
 }
 
 /// A direct retry gets the earlier result as its own type, if that can be deserialised.
-fn stopped<R: ToolResult>(attempt: &Attempt<'_>, delivery: Delivery, after: &After<'_, R>) -> Ending<R> {
+fn stopped<R: Returned>(attempt: &Attempt<'_>, delivery: Delivery, after: &After<'_, R>) -> Ending<R> {
     let returned = match &delivery {
         Delivery::Result(json) if attempt.route.sent.is_none() => Some((after.decode)(json).map_or_else(
             || {
-                R::refused(GateError::Duplicate {
+                (after.abilities.refused)(GateError::Duplicate {
                     tool: attempt.name(),
                     call: attempt.record.id,
                     result: json.clone(),
@@ -228,32 +196,5 @@ impl Attempt<'_> {
             self.rare().replayed.unevaluated.push("sees");
         }
         Report::Succeeded { json: Ok(json.to_owned()), seen }
-    }
-}
-
-/// Takes JSON until it has no more room.
-pub(super) struct Output {
-    json: Vec<u8>,
-    room: usize,
-}
-
-impl io::Write for Output {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_all(bytes).map(|()| bytes.len())
-    }
-
-    #[inline]
-    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.json.len() + bytes.len() > self.room {
-            self.json.extend_from_slice(&bytes[..self.room - self.json.len()]);
-            return Err(io::ErrorKind::WriteZero.into());
-        }
-        self.json.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use serde_json::Value;
 
-use super::conclude::ToolResult;
+use super::returns::{Abilities, Returned};
 use crate::arguments::recorded::Recorder;
 use crate::data::declaration::{Declaration, Outcome};
 use crate::data::resource::IntoResources;
@@ -31,7 +31,8 @@ type Sees<'a, T> = dyn Fn(&T, &mut Seen, &Call) + Sync + 'a;
 type OnError<'a, E> = dyn Fn(&E) -> Option<Outcome> + Sync + 'a;
 
 /// What is asked about the body's result.
-pub struct After<'a, R: ToolResult> {
+pub struct After<'a, R: Returned> {
+    pub abilities: Abilities<R>,
     pub sees: &'a Sees<'a, R::Value>,
     pub on_error: &'a OnError<'a, R::Error>,
     /// The error as a `dyn Error`, if its type is one.

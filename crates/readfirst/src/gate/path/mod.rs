@@ -26,11 +26,13 @@ pub(crate) mod hold;
 mod hooks;
 mod judge;
 mod remedy;
+mod returns;
 pub(crate) mod route;
 
 pub use self::admit::admit;
 pub(crate) use self::attempt::{CANCELLED, NEVER_RUN};
-pub use self::conclude::{Ending, Pass, ToolResult, conclude};
+pub use self::conclude::{Ending, Pass, conclude};
 pub use self::hooks::{After, Before, Found};
+pub use self::returns::{Returned, ToolResult};
 pub(crate) use self::route::Purpose;
 pub use self::route::{Delivery, Route};
