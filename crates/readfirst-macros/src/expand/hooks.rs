@@ -31,7 +31,7 @@ impl Context<'_> {
             let present = (parameter.limit.is_some() && is_option)
                 .then(|| quote!(#recorder.present((#value).is_some());));
             match &parameter.serialize_with {
-                Some(with) => quote!(#recorder.field_with(#wire, &|#found| #with(#value, #found));),
+                Some(with) => quote!(#recorder.field_with(#wire, |#found| #with(#value, #found));),
                 None => quote_spanned!(parameter.ty.span()=> #recorder.field(#wire, #value); #present),
             }
         });

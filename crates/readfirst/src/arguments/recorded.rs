@@ -9,7 +9,39 @@ use serde_json::{Map, Value};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-type Fields = SmallVec<[(SmolStr, Range<u32>); 4]>;
+type Fields = SmallVec<[Field; 6]>;
+
+/// Where one argument stands in the JSON: its quoted name, a colon, and its value.
+#[derive(Debug, Clone, Copy)]
+struct Field {
+    start: u32,
+    value: u32,
+    end: u32,
+}
+
+impl Field {
+    fn span(self) -> Range<usize> {
+        self.value as usize..self.end as usize
+    }
+
+    fn name(self, json: &[u8]) -> Cow<'_, str> {
+        let quoted = json.get(self.start as usize..self.value as usize - 1).unwrap_or_default();
+        serde_json::from_slice(quoted).unwrap_or_default()
+    }
+
+    fn is_named(self, json: &[u8], name: &str) -> bool {
+        match json.get(self.start as usize + 1..self.value as usize - 2) {
+            Some(written) if written.len() == name.len() => written == name.as_bytes() && is_plain(name),
+            Some(written) => written.len() > name.len() && !is_plain(name) && self.name(json) == name,
+            None => false,
+        }
+    }
+}
+
+/// Whether JSON writes `text` as it is.
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+}
 
 /// Takes the arguments one by one.
 #[derive(Debug)]
@@ -25,28 +57,45 @@ impl Recorder {
     }
 
     /// Adds one argument.
+    #[inline]
     pub fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) {
-        self.field_with(name, &|serializer| value.serialize(serializer));
+        self.field_with(name, |serializer| value.serialize(serializer));
     }
 
     /// Notes that the argument just added is an `Option` that holds something. A float that is not
     /// finite is written as null too, and must not pass for an argument that was left out.
     pub fn present(&mut self, is_some: bool) {
-        if let Some((name, _)) = self.fields.last().filter(|_| is_some && self.json.ends_with(b":null")) {
-            self.failure = Some((name.clone(), "it is not a finite number".into()));
+        if let Some(field) = self.fields.last().filter(|_| is_some && self.json.ends_with(b":null")) {
+            self.failure = Some((field.name(&self.json).into(), "it is not a finite number".into()));
         }
     }
 
     /// Adds one argument that has a `serialize_with`.
-    pub fn field_with(&mut self, name: &str, write: &Serializes<'_>) {
+    #[inline]
+    pub fn field_with(
+        &mut self,
+        name: &str,
+        write: impl FnOnce(&mut serde_json::Serializer<&mut Vec<u8>>) -> serde_json::Result<()>,
+    ) {
+        let (start, value) = self.open(name);
+        let written = write(&mut serde_json::Serializer::new(&mut self.json));
+        self.close(name, start, value, written);
+    }
+
+    fn open(&mut self, name: &str) -> (u32, u32) {
         self.json.push(if self.fields.is_empty() { b'{' } else { b',' });
-        let named = serde_json::to_writer(&mut self.json, name);
-        self.json.push(b':');
         let start = self.json.len() as u32;
-        if let Err(error) = named.and_then(|()| write(&mut serde_json::Serializer::new(&mut self.json))) {
+        // Writing a string to memory cannot fail.
+        let _ = serde_json::to_writer(&mut self.json, name);
+        self.json.push(b':');
+        (start, self.json.len() as u32)
+    }
+
+    fn close(&mut self, name: &str, start: u32, value: u32, written: serde_json::Result<()>) {
+        if let Err(error) = written {
             self.failure = Some((name.into(), error.to_string()));
         }
-        self.fields.push((name.into(), start..self.json.len() as u32));
+        self.fields.push(Field { start, value, end: self.json.len() as u32 });
     }
 
     /// The arguments, or the one that could not be written and why.
@@ -63,8 +112,6 @@ impl Recorder {
     }
 }
 
-type Serializes<'a> = dyn Fn(&mut serde_json::Serializer<&mut Vec<u8>>) -> serde_json::Result<()> + 'a;
-
 #[derive(Debug, Default)]
 pub(crate) struct Arguments {
     pub(crate) json: String,
@@ -73,15 +120,15 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     fn raw(&self, name: &str) -> &str {
-        let field = self.fields.iter().find(|(field, _)| field == name);
-        field.and_then(|(_, span)| self.json.get(span.start as usize..span.end as usize)).unwrap_or("null")
+        let field = self.fields.iter().find(|field| field.is_named(self.json.as_bytes(), name));
+        field.and_then(|field| self.json.get(field.span())).unwrap_or("null")
     }
 
     /// The argument's text, if it is a string or an integer that needs no decoding.
     pub(crate) fn plain(&self, name: &str) -> Option<&str> {
         let raw = self.raw(name);
         match raw.strip_prefix('"') {
-            Some(quoted) => quoted.strip_suffix('"').filter(|text| !text.contains('\\')),
+            Some(quoted) => quoted.strip_suffix('"').filter(|text| text.bytes().all(|byte| byte != b'\\')),
             None => raw.bytes().all(|byte| byte.is_ascii_digit()).then_some(raw),
         }
     }
@@ -99,8 +146,8 @@ impl Arguments {
     /// The JSON, with `mask` in place of each argument that is `hidden`.
     pub(crate) fn masked(&self, hidden: impl Fn(&str) -> bool, mask: &str) -> Cow<'_, str> {
         let mut json = Cow::from(&self.json);
-        for (_, span) in self.fields.iter().rev().filter(|(name, _)| hidden(name)) {
-            json.to_mut().replace_range(span.start as usize..span.end as usize, &format!("\"{mask}\""));
+        for field in self.fields.iter().rev().filter(|field| hidden(&field.name(self.json.as_bytes()))) {
+            json.to_mut().replace_range(field.span(), &format!("\"{mask}\""));
         }
         json
     }

@@ -1,4 +1,6 @@
 use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, ToSmolStr, format_smolstr};
@@ -12,31 +14,68 @@ use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 /// assert_eq!(order, Resource::from("order:42"));
 /// assert_eq!((order.kind(), order.id()), ("order", "42"));
 /// ```
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Resource(pub(crate) SmolStr);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "Key", into = "Key")]
+pub struct Resource {
+    key: SmolStr,
+    /// One call looks a resource up in the locks, the ledger and the store, so it is hashed once.
+    hash: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+struct Key(SmolStr);
+
+impl From<Key> for Resource {
+    fn from(Key(key): Key) -> Self {
+        Self::from_key(key)
+    }
+}
+
+impl From<Resource> for Key {
+    fn from(resource: Resource) -> Self {
+        Self(resource.key)
+    }
+}
+
+impl Hash for Resource {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}
 
 impl Resource {
+    pub(crate) fn from_key(key: SmolStr) -> Self {
+        Self { hash: hash_text(&key), key }
+    }
+
+    /// A hash of this resource as one tenant's.
+    pub(crate) fn hash_within(&self, tenant: &str) -> u64 {
+        if tenant.is_empty() { self.hash } else { self.hash ^ hash_text(tenant).rotate_left(1) }
+    }
+
     /// The resource of type `kind` that `id` names.
     pub fn new(kind: &str, id: impl fmt::Display) -> Self {
-        Self(format_smolstr!("{kind}:{id}"))
+        Self::from_key(format_smolstr!("{kind}:{id}"))
     }
 
     /// The part before the first colon.
     #[must_use]
     pub fn kind(&self) -> &str {
-        self.0.split_once(':').map_or(&self.0, |(kind, _)| kind)
+        self.key.split_once(':').map_or(&self.key, |(kind, _)| kind)
     }
 
     /// The part after the first colon.
     #[must_use]
     pub fn id(&self) -> &str {
-        self.0.split_once(':').map_or("", |(_, id)| id)
+        self.key.split_once(':').map_or("", |(_, id)| id)
     }
 
     /// The whole key.
     #[must_use]
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.key
     }
 
     /// In a `resource` hook, overrides the tool's `needs` for this resource.
@@ -48,13 +87,13 @@ impl Resource {
 
 impl From<&str> for Resource {
     fn from(key: &str) -> Self {
-        Self(key.into())
+        Self::from_key(key.into())
     }
 }
 
 impl From<String> for Resource {
     fn from(key: String) -> Self {
-        Self(key.into())
+        Self::from_key(key.into())
     }
 }
 
@@ -66,20 +105,26 @@ impl From<&Resource> for Resource {
 
 impl PartialEq<&str> for Resource {
     fn eq(&self, key: &&str) -> bool {
-        self.0 == *key
+        self.key == *key
     }
 }
 
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+        f.pad(&self.key)
     }
 }
 
 impl fmt::Debug for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.key.fmt(f)
     }
+}
+
+/// Seeded at random in each process, so that a model cannot choose ids that collide.
+fn hash_text(text: &str) -> u64 {
+    static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+    HASHER.hash_one(text)
 }
 
 /// What the model must have seen of a resource before a write to it.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::Value;
+use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
 use super::resource::Resource;
@@ -48,12 +49,14 @@ impl Template {
         self.head.split(':').next().unwrap_or_default()
     }
 
-    /// The one parameter of a template such as `"order:{id}"`.
-    pub(crate) fn sole_parameter(&self) -> Option<&str> {
-        match &self.slots[..] {
-            [slot] if slot.path.is_empty() => Some(&slot.parameter),
-            _ => None,
+    /// The one resource that the template names, if each placeholder is a parameter whose text
+    /// `plain` has at hand.
+    pub(crate) fn fill_plain<'a>(&self, plain: impl Fn(&str) -> Option<&'a str>) -> Option<Resource> {
+        let mut values = SmallVec::<[&str; 4]>::new();
+        for slot in &self.slots {
+            values.push(plain(&slot.parameter).filter(|_| slot.path.is_empty())?);
         }
+        Some(self.fill(&values))
     }
 
     /// The resource that one value for each placeholder names.
@@ -64,24 +67,22 @@ impl Template {
         let mut key = SmolStrBuilder::new();
         key.push_str(&self.head);
         for (index, (slot, value)) in self.slots.iter().zip(values).enumerate() {
-            match self.separator(index) {
-                None => key.push_str(value.as_ref()),
-                Some(separator) => value.as_ref().chars().for_each(|c| {
-                    if c == separator || c == '%' {
-                        let _ = write!(key, "%{:02X}", c as u32);
-                    } else {
-                        key.push(c);
-                    }
-                }),
+            let mut rest = value.as_ref();
+            if let Some(separator) = self.separator(index) {
+                while let Some(at) = rest.bytes().position(|byte| byte == separator || byte == b'%') {
+                    let _ = write!(key, "{}%{:02X}", &rest[..at], rest.as_bytes()[at]);
+                    rest = &rest[at + 1..];
+                }
             }
+            key.push_str(rest);
             key.push_str(&slot.tail);
         }
-        Resource(key.finish())
+        Resource::from_key(key.finish())
     }
 
-    fn separator(&self, index: usize) -> Option<char> {
+    fn separator(&self, index: usize) -> Option<u8> {
         let escaped = self.escapes && index + 1 < self.slots.len();
-        self.slots[index].tail.chars().next().filter(|_| escaped)
+        self.slots[index].tail.bytes().next().filter(|_| escaped)
     }
 
     /// The values that [`fill`](Self::fill) would turn into `resource`.
@@ -96,7 +97,9 @@ impl Template {
                 rest.split_once(slot.tail.as_str())?
             };
             values.push(match self.separator(index) {
-                Some(c) => value.replace(&format!("%{:02X}", c as u32), &c.to_string()).replace("%25", "%"),
+                Some(c) => {
+                    value.replace(&format!("%{:02X}", c), &char::from(c).to_string()).replace("%25", "%")
+                }
                 None => value.to_owned(),
             });
         }

@@ -35,8 +35,8 @@ pub(crate) fn from_templates(
     };
     for (templates, own) in [(&tool.resources, true), (&tool.reads, false)] {
         for template in templates {
-            if let Some(id) = template.sole_parameter().and_then(|parameter| arguments.plain(parameter)) {
-                targets.push(target(tool, template.fill(&[id]), own, None));
+            if let Some(resource) = template.fill_plain(|parameter| arguments.plain(parameter)) {
+                targets.push(target(tool, resource, own, None));
                 continue;
             }
             let values = arguments.only(template.slots.iter().map(|slot| slot.parameter.as_str()));
@@ -63,7 +63,7 @@ pub(crate) fn check_key(resource: &Resource) -> Result<(), String> {
     match resource.as_str() {
         key if key.len() > MAX_KEY_BYTES => Err(format!("an id may have at most {MAX_KEY_BYTES} bytes")),
         key if key.is_empty() || key.starts_with('!') => Err("a resource must start with its type".into()),
-        key if key.contains('\0') => Err("an id may not hold a NUL character".into()),
+        key if key.bytes().any(|byte| byte == 0) => Err("an id may not hold a NUL character".into()),
         _ => Ok(()),
     }
 }
@@ -78,6 +78,9 @@ pub(crate) fn check(tool: &Declaration, targets: &Targets) -> Result<(), String>
 
 /// Sorts the targets and names each resource once, with the most that any mention needs.
 pub(crate) fn merge(targets: &mut Targets) {
+    if targets.len() < 2 {
+        return;
+    }
     let strictness = |needs| {
         [Needs::Nothing, Needs::Part, Needs::FullOrAbsent, Needs::Full].iter().position(|n| *n == needs)
     };

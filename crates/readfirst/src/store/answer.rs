@@ -28,6 +28,10 @@ impl<T> Answer<T> {
     pub fn later(waiting: impl Future<Output = Result<T, StoreError>> + Send + 'static) -> Self {
         Self(State::Later(Mutex::new(Box::pin(waiting))))
     }
+
+    pub(crate) fn is_ready_and_ok(&self) -> bool {
+        matches!(self.0, State::Ready(Some(Ok(_))))
+    }
 }
 
 impl<T> Unpin for Answer<T> {}

@@ -78,11 +78,7 @@ impl Attempt<'_> {
         }
         let usable = found.failure.map_or_else(|| targets::check(tool, found.targets), Err);
 
-        let mut arguments = self.arguments.masked(|name| tool.redacts(name), MASK).into_owned();
-        if trace.within.is_some() {
-            // A caller may hand its secret to a parameter that is not marked as one.
-            arguments = trace.inner.secrets.scrub_json(arguments);
-        }
+        let arguments = self.public_arguments();
         let record = self.edit();
         record.arguments = arguments;
         if named.is_ok() && usable.is_ok() {
@@ -91,6 +87,21 @@ impl Attempt<'_> {
         }
         named?;
         usable.map_err(|problem| self.invalid_resource(problem))
+    }
+
+    /// The JSON for the row. It is moved there unless it has secrets or a later rule reads it.
+    fn public_arguments(&mut self) -> String {
+        let (tool, trace) = (self.tool, self.trace());
+        if tool.redacted.is_empty()
+            && tool.limits.is_empty()
+            && tool.cited.is_empty()
+            && trace.within.is_none()
+        {
+            return std::mem::take(&mut self.arguments.json);
+        }
+        let masked = self.arguments.masked(|name| tool.redacts(name), MASK).into_owned();
+        // A caller may hand its secret to a parameter that is not marked as one.
+        if trace.within.is_some() { trace.inner.secrets.scrub_json(masked) } else { masked }
     }
 
     async fn canonicalise(&mut self) -> Result<(), GateError> {
@@ -209,17 +220,18 @@ impl Attempt<'_> {
         let host_key = self.route.sent.as_ref().and_then(|call| call.key.as_deref());
         let unique = tool.external && !tool.repeatable;
         if self.record.changed().next().is_none() {
-            self.edit().lane = Some(Resource(format_smolstr!("!tool:{}:{}", tool.name, origin.trace)));
+            self.edit().lane =
+                Some(Resource::from_key(format_smolstr!("!tool:{}:{}", tool.name, origin.trace)));
         }
         if unique || host_key.is_some() || self.trace().inner.secrets.any() {
-            let digest = gate.digest(&["arguments", &tool.name, &canonical(&self.arguments.json)]);
+            let digest = gate.digest(&["arguments", &tool.name, &canonical(self.whole_arguments())]);
             let record = self.edit();
             record.digest = Some(digest);
             if let Some(host_key) = host_key {
                 record.key = gate.digest(&["key", &origin.tenant, host_key]);
-                record.once = Some(Resource(format_smolstr!("{HOST_KEY}{}", record.key)));
+                record.once = Some(Resource::from_key(format_smolstr!("{HOST_KEY}{}", record.key)));
             } else if unique {
-                record.once = Some(Resource(format_smolstr!("!call:{digest}:{}", origin.trace)));
+                record.once = Some(Resource::from_key(format_smolstr!("!call:{digest}:{}", origin.trace)));
             }
         }
     }
@@ -232,9 +244,10 @@ impl Attempt<'_> {
             || trace.callers().filter(|call| call.is_lending() && call.0.record.origin.tenant == *tenant);
         let key = |name: &Resource| {
             let lender = lenders().find(|call| call.0.record.claims().any(|held| held == name));
-            locks.key((tenant, name, lender.map(|call| call.id())))
+            lender.map_or(name.hash_within(tenant), |call| locks.key((name, call.id())))
         };
-        let mut keys: SmallVec<[u64; 2]> = self.record.claims().map(key).collect();
+        let mut keys = SmallVec::<[u64; 2]>::new();
+        self.record.claims().for_each(|name| keys.push(key(name)));
         keys.sort_unstable();
         keys.dedup();
         if trace.within.is_some() {

@@ -110,6 +110,11 @@ impl<'r> Attempt<'r> {
         self.tool.name.to_string()
     }
 
+    /// The arguments as JSON, redacted values and all.
+    pub(super) fn whole_arguments(&self) -> &str {
+        if self.arguments.json.is_empty() { &self.record.arguments } else { &self.arguments.json }
+    }
+
     pub(super) fn edit(&mut self) -> &mut Record {
         Arc::make_mut(&mut self.record)
     }

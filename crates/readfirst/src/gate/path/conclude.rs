@@ -179,7 +179,7 @@ impl Attempt<'_> {
         };
         let outcome = told.unwrap_or_else(|| match self.tool.external {
             true => Outcome::Unknown,
-            false if self.tool.kind.writes() => classify(source, &text, &self.arguments.json),
+            false if self.tool.kind.writes() => classify(source, &text, self.whole_arguments()),
             false => Outcome::Failed,
         });
         Report::Failed { text: self.scrub(text), outcome }

@@ -84,11 +84,14 @@ impl Attempt<'_> {
             Box::pin(self.trace().find_additions(&mut showings)).await;
         }
 
-        let end = End {
-            shown: showings.iter().map(Showing::row).collect(),
-            ..End::new(Status::Succeeded, gate.now(), self.summary(&json))
-        };
-        let wrote = self.record(end).await;
+        let now = gate.now();
+        let wrote = self
+            .record(|attempt| {
+                let mut end = End::new(Status::Succeeded, now, attempt.summary(&json));
+                showings.iter().for_each(|showing| end.shown.push(showing.row()));
+                end
+            })
+            .await;
         self.enter(&json, &mut showings, own, wrote, &versions);
         if !self.list(|rare| &rare.joined).is_empty() {
             Box::pin(self.close_joined(Some(&json))).await;
@@ -158,16 +161,21 @@ impl Attempt<'_> {
 
     /// Hands the end to the store, and returns a write's place in the sequence. If the store fails,
     /// the caller still gets the result, and dropping the attempt leaves the rest to the background.
-    async fn record(&mut self, end: End) -> Option<Seq> {
-        let store = &self.gate().0.store;
+    ///
+    /// The end is made a second time, to keep, only if the store does not answer at once.
+    async fn record(&mut self, make_end: impl Fn(&Self) -> End) -> Option<Seq> {
+        let (store, end) = (&self.gate().0.store, make_end(self));
         self.span.record("readfirst.status", end.status.as_str());
         if !self.tool.kind.writes() {
             self.phase = Phase::Done;
             store.log(Row::ended(self.record.clone(), end));
             return None;
         }
-        self.phase = Phase::Ending(end.clone());
-        let at = store.amend(&self.record, Event::Ended(end)).await.ok()?;
+        let answer = store.amend(&self.record, Event::Ended(end));
+        if !answer.is_ready_and_ok() {
+            self.phase = Phase::Ending(make_end(self));
+        }
+        let at = answer.await.ok()?;
         self.phase = Phase::Done;
         at
     }
@@ -297,7 +305,7 @@ impl Attempt<'_> {
         if !writes && refusal.is_none() {
             self.show_absences(&mut end);
         }
-        self.record(end).await;
+        self.record(|_| end.clone()).await;
         self.close_joined(None).await;
         if status == Status::Unknown {
             let (cause, advice) = (clip(&text, 500).into_owned(), self.advice(&self.record));

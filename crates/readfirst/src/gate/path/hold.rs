@@ -157,7 +157,12 @@ impl Attempt<'_> {
         Rehearsed {
             step,
             // The model's own text parses to the same value again, even if a type does not round-trip.
-            arguments: self.route.sent.as_ref().map_or(&self.arguments.json, |call| &call.arguments).clone(),
+            arguments: self
+                .route
+                .sent
+                .as_ref()
+                .map_or(self.whole_arguments(), |call| &call.arguments)
+                .to_owned(),
             secrets: self.tool.redacted.iter().map(|name| self.arguments.value(name)).collect(),
             key: self.route.sent.as_ref().and_then(|call| call.key.clone()),
             views: grounded.filter_map(|target| view(&target.resource)).collect(),
@@ -182,8 +187,13 @@ impl Attempt<'_> {
         let keyed = self.route.sent.as_ref().is_some_and(|call| call.key.is_some());
         let state =
             serde_json::json!((written, versions, &self.record.once.as_ref().filter(|_| keyed))).to_string();
-        let fingerprint =
-            gate.digest(&["plan", &origin.actor, &self.tool.name, &canonical(&self.arguments.json), &state]);
+        let fingerprint = gate.digest(&[
+            "plan",
+            &origin.actor,
+            &self.tool.name,
+            &canonical(self.whole_arguments()),
+            &state,
+        ]);
 
         let rehearsed = self.freeze(hooks, true).await;
         let self_service = rehearsed.approver.is_none();

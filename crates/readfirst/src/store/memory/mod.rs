@@ -80,14 +80,14 @@ impl Inner {
     fn stand(&self, record: &Arc<Record>, passes: &[Id], begin: bool) -> Result<Standing, StoreError> {
         let mut marks = self.marks.lock(record);
         let holder =
-            record.claims().find_map(|name| marks.holders(name).iter().find(|id| !passes.contains(id)));
+            record.claims().find_map(|name| marks.get(name).1.iter().find(|id| !passes.contains(id)));
         if let Some(&holder) = holder {
             let row = self.log_of(holder).get(holder).cloned();
             return row
                 .map(|row| Standing::Held(Box::new(row)))
                 .ok_or_else(|| StoreError::new("a hold has no row"));
         }
-        let standing = Standing::of(record, self.now(), |resource| marks.written(resource));
+        let standing = Standing::of(record, self.now(), |resource| marks.get(resource).0);
         if begin && matches!(standing, Standing::Clear { .. }) {
             self.log_of(record.id).open(record)?;
             record.claims().for_each(|name| marks.hold(name, record.id));
