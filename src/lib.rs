@@ -1,6 +1,26 @@
 //! The package that owns the examples, end-to-end tests and benchmarks. It has no code of its own.
 
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/attribute.md")]
+mod attribute {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/refusals.md")]
+mod refusals {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/scopes.md")]
+mod scopes {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/observability.md")]
+mod observability {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/postgres.md")]
 mod postgres {}
 
