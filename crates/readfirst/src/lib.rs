@@ -87,6 +87,9 @@ pub use readfirst_macros::tool as gated;
 /// `tools![get_order, billing::refund, Shop::restock]`.
 pub use readfirst_macros::tools;
 
+/// The JSON library whose `Value` appears in this API, so that using it needs no second dependency.
+pub use serde_json;
+
 pub use crate::data::BoxError;
 pub use crate::data::capability::{Capability, Roles, UnknownRole};
 pub use crate::data::declaration::{Kind, Mode, Outcome, ToolSpec};
