@@ -37,7 +37,7 @@ use super::resource::Resource;
 ///
 /// A wildcard stands for whole segments, and never for `..`. Patterns only narrow: after two calls
 /// to one method, a resource must match both lists.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Scope {
     actor: SmolStr,
     tenant: SmolStr,
@@ -51,7 +51,7 @@ pub struct Scope {
     ceiling: Option<Arc<Scope>>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 struct Allowlists(Vec<Vec<String>>);
 
 impl Allowlists {
