@@ -39,3 +39,7 @@ mod stores {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/replay.md")]
 mod replay {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/providers.md")]
+mod providers {}
