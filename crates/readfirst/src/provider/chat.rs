@@ -35,6 +35,11 @@ pub(super) fn read(message: &Value) -> Result<Vec<Piece>, Problem> {
     if matches!(message["role"].as_str(), Some("tool" | "function")) {
         return Ok(vec![Piece::result(&message["tool_call_id"], None, content, false)]);
     }
+    // Some other API's message, whose calls would go unnoticed.
+    if message["content"].as_array().is_some_and(|blocks| blocks.iter().any(|block| block["type"].is_null()))
+    {
+        return Err("has a content block with no `type`");
+    }
     let mut pieces = Vec::from_iter(Piece::words(&message["role"], content)?);
     let calls = items(&message["tool_calls"])?.iter().filter(|call| call["type"] != "custom");
     let legacy = present(&message["function_call"]).map(|function| (&Value::Null, function));

@@ -100,6 +100,10 @@ fn another_format_is_an_error_and_not_an_empty_conversation() {
             "the transcript is not a list, and has none under `messages`, `input` or `contents`",
         ),
         (json!([{"role": "user", "content": "Hi"}, {"role": "ai"}]), "message 2 has no known `role`"),
+        (
+            json!([{"role": "assistant", "content": [{"toolUse": {}}]}]),
+            "message 1 has a content block with no `type`",
+        ),
         (json!([7]), "message 1 has no known `role`"),
         (
             json!([{"role": "assistant", "tool_calls": [{"name": "f"}]}]),
