@@ -44,6 +44,7 @@
 //! | say what a result shows | [`Seen`], [`ResourceType`] |
 //! | roll out gradually | [`Mode`], [`Gate::stats`] |
 //! | judge a run from its record | [`replay`], [`export`] |
+//! | test a write | [`testing`] |
 //! | have a person approve | [`plan`] |
 //! | find out what happened | [`audit`], [`Gate::unsettled`] |
 //!
@@ -69,6 +70,7 @@ pub mod plan;
 pub mod provider;
 pub mod replay;
 pub mod store;
+pub mod testing;
 
 #[doc(hidden)]
 #[path = "private.rs"]

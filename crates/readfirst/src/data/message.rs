@@ -20,12 +20,20 @@ pub struct ToolCall {
     pub(crate) arguments: String,
     pub(crate) id: Option<SmolStr>,
     pub(crate) key: Option<SmolStr>,
+    /// Set by `testing`: the body runs, and its result never arrives.
+    pub(crate) loses_answer: bool,
 }
 
 impl ToolCall {
     /// A call whose arguments are JSON text.
     pub fn new(name: impl AsRef<str>, arguments: impl Into<String>) -> Self {
-        Self { name: name.as_ref().into(), arguments: arguments.into(), id: None, key: None }
+        Self {
+            name: name.as_ref().into(),
+            arguments: arguments.into(),
+            id: None,
+            key: None,
+            loses_answer: false,
+        }
     }
 
     /// A call whose arguments are already parsed.

@@ -74,6 +74,9 @@ where
             Some(body) => {
                 let stopped = attempt.run(pin!(async { returned = Some(body.await) })).await;
                 match (returned.as_ref().map(R::view), stopped) {
+                    (Some(Ok(_)), _) if attempt.route.sent.as_ref().is_some_and(|call| call.loses_answer) => {
+                        Report::Lost("the test dropped its answer")
+                    }
                     (Some(Ok(value)), _) => attempt
                         .succeeded(&|out| (after.abilities.serialize)(value, out), &|seen, call| {
                             (after.sees)(value, seen, call)
