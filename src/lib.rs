@@ -43,3 +43,11 @@ mod replay {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/providers.md")]
 mod providers {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/checks.md")]
+mod checks {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rollout.md")]
+mod rollout {}
