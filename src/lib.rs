@@ -51,3 +51,7 @@ mod checks {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rollout.md")]
 mod rollout {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/ledger.md")]
+mod ledger {}
