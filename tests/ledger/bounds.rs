@@ -3,11 +3,13 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use readfirst::Memory;
+use anyhow::Result;
+use readfirst::{Memory, Resource, tool, tools};
+use serde_json::json;
 
 use crate::desk::calls::*;
 use crate::desk::{BOTH, Desk, Versions, editor, open, open_with, rival};
-use crate::support::{code, codes, play, rows, step, step_until, unheard};
+use crate::support::{call, code, codes, play, rows, step, step_until, unheard};
 
 #[tokio::test]
 async fn a_full_ledger_drops_its_oldest_reads() {
@@ -32,6 +34,31 @@ async fn a_store_that_has_dropped_a_writes_row_still_knows_of_the_write() {
     play(&other, vec![read("A"); 100]).await;
     assert!(rows(&trace).await.iter().all(|row| row.tool == "read"));
     assert_eq!(codes(&trace, [patch("A", "!"), patch("B", "!")]).await, ["stale_read", "ok"]);
+}
+
+#[tool(kind = "read", check = |id, expected, call| {
+    if call.seen::<String>(Resource::new("doc", id))? == *expected { Ok(()) } else { Err("it differs".into()) }
+})]
+async fn recall(id: &str, expected: &str) -> Result<()> {
+    let _ = (id, expected);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_check_gets_the_latest_value_that_is_kept_and_never_an_evicted_one() {
+    let (desk, trace) = open_with(Versions::None, |gate| gate.tools(tools![recall]));
+    let recalled = |id, expected| call("recall", json!({"id": id, "expected": expected}));
+    let flood = || trace.user_said(&"x".repeat(33 << 20));
+    play(&trace, [read("A"), read("B")]).await;
+    flood();
+    play(&trace, [read("B"), patch("B", "!"), read("B"), recalled("A", "a1\na2")]).await;
+    flood();
+    assert_eq!(codes(&trace, [recalled("A", "a1\na2"), recalled("B", "b1\nb2!")]).await, ["not_read", "ok"]);
+    desk.set("B", "newest");
+    let replies = trace.dispatch([read("B")]).await;
+    play(&trace, [recalled("B", "newest")]).await;
+    trace.forget_calls([replies[0].call_id()]);
+    play(&trace, [recalled("B", "b1\nb2!")]).await;
 }
 
 #[tokio::test]

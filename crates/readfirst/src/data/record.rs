@@ -137,6 +137,15 @@ pub enum Source {
 }
 
 impl Record {
+    pub(crate) fn changes(&self, resource: &Resource) -> bool {
+        self.target(resource).is_some_and(|target| target.changes)
+    }
+
+    /// Whether `name` is among its [`claims`](Self::claims).
+    pub(crate) fn has_claim(&self, name: &Resource) -> bool {
+        self.target(name).is_some() || self.once.iter().chain(&self.lane).any(|claim| claim == name)
+    }
+
     pub(crate) fn target(&self, resource: &Resource) -> Option<&Target> {
         self.targets.get(self.targets.binary_search_by(|target| target.resource.cmp(resource)).ok()?)
     }

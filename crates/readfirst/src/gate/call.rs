@@ -117,15 +117,7 @@ impl Call {
     /// The version that the model saw of one of this write's [`resources`](Self::resources).
     #[must_use]
     pub fn version_of(&self, resource: &Resource) -> Option<&Version> {
-        self.0
-            .record
-            .targets
-            .iter()
-            .find(|target| target.resource == *resource)?
-            .ground
-            .as_ref()?
-            .version
-            .as_ref()
+        self.0.record.target(resource)?.ground.as_ref()?.version.as_ref()
     }
 
     /// When the call was made, by the gate's clock.
@@ -156,12 +148,11 @@ impl Call {
     pub fn seen<T: DeserializeOwned>(&self, resource: impl Into<Resource>) -> Result<T, Objection> {
         let resource = resource.into();
         let found = self.0.trace.search(self.0.turn, |ledger, turn| {
-            let shown = || ledger.history.shown(turn);
             let canonical = self.canonical(ledger, turn, &resource);
-            shown().find(|call| call.value(&canonical).is_some()).map(|call| (call.clone(), canonical))
+            ledger.history.showing(&canonical, turn).map(|call| (call.clone(), canonical))
         });
         let (call, canonical) = found.ok_or_else(|| Objection::needs_read(&resource))?;
-        self.decode(&call, &canonical)
+        self.decode(&call, &canonical, call.value(&canonical).unwrap_or_default())
     }
 
     /// In a `check`: every resource of type `kind` that the model has been shown, with its latest
@@ -173,9 +164,12 @@ impl Call {
         let mut named = std::collections::HashSet::new();
         let mut values = Vec::new();
         for call in self.gather(|ledger, turn| ledger.history.shown(turn).cloned().collect())? {
-            for (resource, _) in call.values.iter().filter(|(resource, _)| resource.kind() == kind) {
+            for (resource, value) in call.values.iter().filter(|(resource, _)| resource.kind() == kind) {
                 if named.insert(resource.clone()) {
-                    values.push((resource.clone(), self.decode(&call, resource)?));
+                    values.push((
+                        resource.clone(),
+                        self.decode(&call, resource, value.as_ref().unwrap_or(&call.result))?,
+                    ));
                 }
             }
         }
@@ -233,9 +227,14 @@ impl Call {
         })
     }
 
-    fn decode<T: DeserializeOwned>(&self, call: &EarlierCall, resource: &Resource) -> Result<T, Objection> {
+    fn decode<T: DeserializeOwned>(
+        &self,
+        call: &EarlierCall,
+        resource: &Resource,
+        json: &str,
+    ) -> Result<T, Objection> {
         lock(&self.extras().consulted).push(call.id);
-        serde_json::from_str(call.value(resource).unwrap_or_default()).map_err(|error| {
+        serde_json::from_str(json).map_err(|error| {
             format!("what was shown of {resource} is not what the check expects ({error})").into()
         })
     }
@@ -263,7 +262,7 @@ impl Call {
     /// Whether its body is running, and holds `resource` in order to change it.
     #[cfg(feature = "files")]
     pub(crate) fn is_changing(&self, resource: &Resource) -> bool {
-        self.is_lending() && self.0.record.changed().any(|changed| changed == resource)
+        self.is_lending() && self.0.record.changes(resource)
     }
 
     /// Notes the version that the body has just given `resource`, here and in the calls around it.

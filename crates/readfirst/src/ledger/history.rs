@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use crate::data::Map;
 use crate::data::declaration::Kind;
 use crate::data::id::Id;
 use crate::data::resource::Resource;
@@ -99,6 +100,11 @@ pub(crate) struct History {
     pub(crate) truncated: bool,
     #[serde(skip)]
     bytes: usize,
+    /// The place of the last entry that shows each resource, counting those since evicted.
+    #[serde(skip)]
+    latest: Map<Resource, usize>,
+    #[serde(skip)]
+    evicted: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -110,25 +116,46 @@ struct Entry {
     stamp: u64,
 }
 
+impl Entry {
+    fn is_shown(&self, turn: u64) -> bool {
+        self.stamp < turn && !self.forgotten
+    }
+}
+
 impl History {
     pub(crate) fn push(&mut self, call: Arc<EarlierCall>, stamp: u64) {
+        self.add(Entry { call, forgotten: false, stamp });
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let call = &entry.call;
         self.bytes += call.weight();
         while self.bytes > MAX_BYTES
             && let Some(oldest) = self.entries.pop_front()
         {
             self.bytes = self.bytes.saturating_sub(oldest.call.weight());
-            self.truncated = true;
+            for (resource, _) in &oldest.call.values {
+                if self.latest.get(resource) == Some(&self.evicted) {
+                    self.latest.remove(resource);
+                }
+            }
+            (self.truncated, self.evicted) = (true, self.evicted + 1);
         }
-        self.entries.push_back(Entry { call, forgotten: false, stamp });
+        let place = self.evicted + self.entries.len();
+        self.latest.extend(call.values.iter().map(|(resource, _)| (resource.clone(), place)));
+        self.entries.push_back(entry);
+    }
+
+    /// The newest of [`shown`](Self::shown) that has a value for `resource`.
+    pub(crate) fn showing(&self, resource: &Resource, turn: u64) -> Option<&Arc<EarlierCall>> {
+        let candidates = self.entries.range(..=self.latest.get(resource)? - self.evicted).rev();
+        let mut calls = candidates.filter(|entry| entry.is_shown(turn)).map(|entry| &entry.call);
+        calls.find(|call| call.value(resource).is_some())
     }
 
     /// What the model had in front of it when it wrote `turn`, newest first.
     pub(crate) fn shown(&self, turn: u64) -> impl Iterator<Item = &Arc<EarlierCall>> {
-        self.entries
-            .iter()
-            .rev()
-            .filter(move |entry| entry.stamp < turn && !entry.forgotten)
-            .map(|entry| &entry.call)
+        self.entries.iter().rev().filter(move |entry| entry.is_shown(turn)).map(|entry| &entry.call)
     }
 
     /// The calls before `turn`, and that turn's own writes so far, oldest first.
@@ -152,10 +179,12 @@ impl History {
             Entry { call: Arc::new(call), forgotten: entry.forgotten, stamp: 0 }
         };
         let entries = self.entries.iter().filter(|entry| keep(entry.call.id)).map(save).collect();
-        Self { entries, truncated: self.truncated, bytes: 0 }
+        Self { entries, truncated: self.truncated, ..Self::default() }
     }
 
     pub(crate) fn restored(self) -> Self {
-        Self { bytes: self.entries.iter().map(|entry| entry.call.weight()).sum(), ..self }
+        let mut history = Self { truncated: self.truncated, ..Self::default() };
+        self.entries.into_iter().for_each(|entry| history.add(entry));
+        history
     }
 }

@@ -243,7 +243,7 @@ impl Attempt<'_> {
         let lenders =
             || trace.callers().filter(|call| call.is_lending() && call.0.record.origin.tenant == *tenant);
         let key = |name: &Resource| {
-            let lender = lenders().find(|call| call.0.record.claims().any(|held| held == name));
+            let lender = lenders().find(|call| call.0.record.has_claim(name));
             lender.map_or(name.hash_within(tenant), |call| locks.key((name, call.id())))
         };
         let mut keys = SmallVec::<[u64; 2]>::new();

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::attempt::{Attempt, Phase};
 use super::route::{Delivery, Purpose};
+use crate::data::Map;
 use crate::data::declaration::Outcome;
 use crate::data::error::GateError;
 use crate::data::record::{Source, Target};
@@ -145,11 +146,10 @@ impl Attempt<'_> {
 
     async fn versions_after(&self, own: Option<&Sighting>, showings: &Showings) -> Vec<Option<Version>> {
         let mut versions = Vec::with_capacity(self.record.targets.len());
+        let sightings: Map<_, _> =
+            showings.iter().rev().map(|showing| (&showing.resource, &showing.sighting)).collect();
         for Target { resource, changes, .. } in &self.record.targets {
-            let described = showings
-                .iter()
-                .find(|showing| showing.resource == *resource)
-                .map(|showing| &showing.sighting);
+            let described = sightings.get(resource).copied();
             let left = || self.call.as_ref()?.version_left(resource);
             versions.push(match left().or_else(|| described.or(own)?.version.clone()) {
                 None if *changes => self.trace().version(resource).await.unwrap_or_default(),
@@ -195,8 +195,7 @@ impl Attempt<'_> {
         }
         if let Some(at) = wrote {
             self.move_forward(&mut ledger, at, versions);
-            let changed =
-                |showing: &&mut Showing| record.changed().any(|resource| *resource == showing.resource);
+            let changed = |showing: &&mut Showing| record.changes(&showing.resource);
             showings.iter_mut().filter(changed).for_each(|showing| showing.at = at);
         }
         // No model sees what a plan's step returns.
