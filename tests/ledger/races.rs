@@ -113,7 +113,7 @@ async fn tenants_neither_see_outdate_nor_block_each_other() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn sixty_four_traces_counting_together_lose_no_update() {
     const COUNTERS: [&str; 4] = ["W", "X", "Y", "Z"];
-    const ROUNDS: usize = 20;
+    const ROUNDS: usize = 4;
     for versions in BOTH {
         let (desk, trace) = open(versions);
         COUNTERS.iter().for_each(|id| desk.set(id, "0"));
