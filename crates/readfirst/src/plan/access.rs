@@ -17,7 +17,12 @@ pub(super) fn may_see(plan: &Plan, scope: &Scope) -> bool {
 }
 
 /// The plan without what it tells of resources that `scope` may not read.
-pub(super) fn shown_to(mut plan: Plan, scope: &Scope) -> Plan {
+pub(super) fn shown_to(mut plan: Plan, scope: &Scope, self_approval: bool) -> Plan {
+    // Unlike a held call's, a planner's previews were made without asking whether it may write there.
+    let only_proposes = is_proposer(&plan, scope) && !holds_review(&plan, scope) && !self_approval;
+    if only_proposes && plan.fingerprint.is_none() {
+        plan.steps.iter_mut().for_each(|step| step.preview = None);
+    }
     for step in plan.steps.iter_mut().filter(|step| !may_read_step(step, scope)) {
         step.preview = None;
         step.outcome.iter_mut().for_each(|outcome| outcome.text.clear());

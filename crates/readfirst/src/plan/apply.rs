@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
-use super::access::{may_apply, may_move, shown_to};
+use super::access::{may_apply, may_move};
 use super::lease::Lease;
 use super::preflight::preflight;
 use crate::data::error::GateError;
@@ -129,7 +129,7 @@ impl Trace {
             plan.moved(last)
         });
         match ran {
-            Ok(replies) => Ok(Applied { plan: shown_to(plan, scope), replies }),
+            Ok(replies) => Ok(Applied { plan: gate.show(plan, scope), replies }),
             Err((step, cause)) => Err(GateError::PlanFailed { plan: id, step: Some(step as usize), cause }),
         }
     }

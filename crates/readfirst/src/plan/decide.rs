@@ -1,6 +1,6 @@
 //! Approving and rejecting. Each is one conditional update.
 
-use super::access::{may_approve, may_move, may_reject, shown_to};
+use super::access::{may_approve, may_move, may_reject};
 use super::propose::PROSE_BYTES;
 use crate::data::error::GateError;
 use crate::data::id::Id;
@@ -45,7 +45,7 @@ impl Gate {
             may_move(&plan, step.to)?;
             let moved = plan.moved(step.clone());
             if self.0.store.replace_plan(moved.clone()).await? {
-                return Ok(shown_to(moved, scope));
+                return Ok(self.show(moved, scope));
             }
         }
     }

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::access::shown_to;
 use super::draft::{self, Draft, DraftStep};
 use super::preflight::DryRun;
 use crate::arguments::recorded::canonical;
@@ -53,7 +52,7 @@ impl Trace {
             step.rationale = clean(std::mem::take(&mut step.rationale));
         }
         let (plan, sealed) = trace.draw_up(clean(draft.subject), steps);
-        Ok(shown_to(trace.gate().0.store.add_plan(plan, sealed).await?, trace.scope()))
+        Ok(trace.gate().show(trace.gate().0.store.add_plan(plan, sealed).await?, trace.scope()))
     }
 
     async fn judge_steps(&self, draft: &Draft) -> Result<Vec<Rehearsed>, GateError> {

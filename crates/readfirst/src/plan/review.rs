@@ -59,7 +59,7 @@ impl Gate {
             for plan in plans.into_iter().filter(|plan| may_see(plan, scope)) {
                 let plan = self.up_to_date(plan).await?;
                 if wanted.matches(&plan) && found.len() < wanted.limit {
-                    found.push(shown_to(plan, scope));
+                    found.push(self.show(plan, scope));
                 }
             }
             let Some(next) = next else { break };
@@ -81,7 +81,7 @@ impl Gate {
         if matches!(found.status, PlanStatus::Applying | PlanStatus::Failed) {
             self.recover_outcomes(&mut found).await?;
         }
-        Ok(shown_to(found, scope))
+        Ok(self.show(found, scope))
     }
 
     /// One plan as a reviewer should see it: with whether each step's evidence has changed.
@@ -121,6 +121,10 @@ impl Gate {
     /// If the store cannot be written.
     pub async fn expire_plans(&self) -> Result<usize, StoreError> {
         self.lapse_due(None).await
+    }
+
+    pub(super) fn show(&self, plan: Plan, scope: &Scope) -> Plan {
+        shown_to(plan, scope, self.0.settings.self_approval)
     }
 
     /// The plan of `scope`'s tenant, whoever asks.
