@@ -55,3 +55,7 @@ mod rollout {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/ledger.md")]
 mod ledger {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/plans.md")]
+mod plans {}
