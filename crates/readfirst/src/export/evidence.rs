@@ -73,10 +73,13 @@ impl Evidence {
     pub(super) fn learn(&mut self, line: usize, row: &Row, own: bool) {
         let audience =
             if own { row.within.map_or(Audience::Model, Audience::Body) } else { Audience::Elsewhere };
+        let unseen =
+            if own && row.targets.iter().any(was_absent) { self.unseen_kinds(row) } else { Vec::new() };
         let mut add = |resource: &Resource, what| self.add(audience, resource, line, row, what);
         if row.status == Status::Succeeded {
             for target in row.targets.iter().filter(|target| target.changes) {
-                add(&target.resource, if was_absent(target) { What::Created } else { What::Written });
+                let made = was_absent(target) && !unseen.contains(&target.resource.kind());
+                add(&target.resource, if made { What::Created } else { What::Written });
             }
         }
         // No model sees what a plan's step returns.
@@ -88,6 +91,18 @@ impl Evidence {
                 _ => {}
             }
         }
+    }
+
+    /// What a write creates may be, under a new name, a resource of these types that was not seen whole.
+    fn unseen_kinds<'r>(&self, row: &'r Row) -> Vec<&'r str> {
+        let lacking = |target: &&Target| {
+            !was_absent(target)
+                && self.lack(row, &Target { needs: Needs::Full, ..Target::clone(target) }).is_some()
+        };
+        let mut kinds: Vec<_> =
+            row.targets.iter().filter(lacking).map(|target| target.resource.kind()).collect();
+        kinds.dedup();
+        kinds
     }
 
     pub(super) fn forget(&mut self, line: usize, row: &Row, forget: Forget) {
@@ -166,7 +181,7 @@ impl Evidence {
                 What::Created => return None,
                 What::Forgotten | What::Shown(Extent::Nothing) => {}
                 _ if too_late => lack = Lack::ReadInSameTurn,
-                What::Absent if was_absent(target) => return None,
+                _ if was_absent(target) => return None,
                 What::Absent => {}
                 What::Shown(extent) if extent == Extent::Full || target.needs == Needs::Part => return None,
                 What::Shown(extent) => {

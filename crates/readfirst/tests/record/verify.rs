@@ -1,4 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
@@ -6,7 +7,7 @@ use proptest::prelude::*;
 use readfirst::audit::Query;
 use readfirst::export::{Fault, Lack, Verdict, verify};
 use readfirst::plan::REVIEW;
-use readfirst::{Mode, Trace, tool, tools};
+use readfirst::{BoxError, Mode, Needs, Resource, ResourceType, Scope, Trace, Version, tool, tools};
 use serde_json::{Value, json};
 
 use crate::desk::{Nowhere, SCRIPTS, block_on, builder, editor, play, read, replace, save, seeded};
@@ -152,8 +153,7 @@ async fn a_resumed_trace_has_the_reads_of_its_snapshot_and_not_of_its_twin() {
 #[tokio::test]
 async fn a_plans_steps_rest_on_the_planners_reads() {
     let gate = builder().build().unwrap();
-    let (planner, bob) =
-        (gate.trace(editor().read_only()), readfirst::Scope::new("bob").grant(REVIEW).grant("edit"));
+    let (planner, bob) = (gate.trace(editor().read_only()), Scope::new("bob").grant(REVIEW).grant("edit"));
     play(&planner, "read a").await;
     let step = json!({"tool": "replace", "arguments": {"id": "a"}});
     let plan =
@@ -197,6 +197,44 @@ async fn writes_that_were_excused_a_read_are_counted() {
         verdict.to_string(),
         "traces: 2, writes that ran: 3 (ungrounded: 1, needing nothing: 1, creating: 1)"
     );
+}
+
+#[tokio::test]
+async fn a_create_is_a_read_unless_it_moves_unseen_content() {
+    #[tool(kind = "write", requires = "edit", resource = |id| [
+        Resource::new("file", id).needs(Needs::Nothing),
+        Resource::new("file", "new").needs(Needs::FullOrAbsent),
+    ])]
+    async fn rename(#[state] disk: &Disk, id: &str) -> Result<()> {
+        let mut names = disk.0.lock().unwrap();
+        names.retain(|name| name != id);
+        names.push("new".into());
+        Ok(())
+    }
+
+    #[tool(kind = "write", resource = "file:{id}", needs = "full_or_absent", requires = "edit")]
+    async fn put(#[state] disk: &Disk, id: &str) -> Result<()> {
+        disk.0.lock().unwrap().push(id.into());
+        Ok(())
+    }
+
+    #[derive(Clone)]
+    struct Disk(Arc<Mutex<Vec<String>>>);
+
+    impl ResourceType for Disk {
+        async fn version(&self, id: &str, _: &Scope) -> Result<Option<Version>, BoxError> {
+            let exists = self.0.lock().unwrap().iter().any(|name| name == id);
+            Ok(Some(if exists { Version::new(1) } else { Version::Absent }))
+        }
+    }
+
+    for (script, lack) in [("put f; rename f; put new", None), ("rename old; put new", Some(Lack::NotRead))] {
+        let disk = Disk(Arc::new(Mutex::new(vec!["old".into()])));
+        let gate = builder().tools(tools![rename, put]).state(disk.clone()).resource_type("file", disk);
+        let trace = gate.mode(Mode::Warn).build().unwrap().trace(editor());
+        play(&trace, script).await;
+        assert_eq!(lacks(&verdict(&trace).await), Vec::from_iter(lack), "{script}");
+    }
 }
 
 #[tokio::test]
