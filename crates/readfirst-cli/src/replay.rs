@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -35,17 +36,24 @@ pub(crate) fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     for file in &args.files {
         let before = summary.all.runs;
         for document in documents(input::open(file, &progress)?) {
-            let (line, conversation) = document.map_err(|error| at(file, error.line, error.problem))?;
-            let report = replay.run(&conversation).map_err(|error| at(file, line, error))?;
-            for refusal in &report.refusals {
-                if out.json {
-                    let run = conversation.get("id").filter(|id| !id.is_null());
-                    progress.suspend(|| out.line(as_json(file, run.unwrap_or(&line.into()), refusal)));
-                } else if args.explain {
-                    progress.suspend(|| out.line(at(file, line, refusal)));
+            let (line, document) = document.map_err(|error| at(file, error.line, error.problem))?;
+            let list = document.as_array().filter(|items| items.first().is_some_and(is_conversation));
+            for (position, conversation) in (1..).zip(list.map_or(std::slice::from_ref(&document), |all| all))
+            {
+                let which = list.map(|_| format!("conversation {position}: ")).unwrap_or_default();
+                let locate = |problem: &dyn Display| at(file, line, format!("{which}{problem}"));
+                let report = replay.run(conversation).map_err(|error| locate(&error))?;
+                let number = Value::from(list.map_or(line, |_| position));
+                let run = conversation.get("id").filter(|id| !id.is_null()).unwrap_or(&number);
+                for refusal in &report.refusals {
+                    if out.json {
+                        progress.suspend(|| out.line(as_json(file, run, refusal)));
+                    } else if args.explain {
+                        progress.suspend(|| out.line(locate(refusal)));
+                    }
                 }
+                summary.add(&report, conversation["success"].as_bool());
             }
-            summary.add(&report, conversation["success"].as_bool());
         }
         ensure!(summary.all.runs > before, at(file, 1, "there is no conversation here"));
     }
@@ -55,6 +63,13 @@ pub(crate) fn run(args: &Args, out: &mut Output) -> Result<Outcome> {
     }
     summary.print_gaps(out);
     Ok(Outcome::of(summary.findings))
+}
+
+/// Tells a list of conversations from a list of messages.
+fn is_conversation(item: &Value) -> bool {
+    let has = |key| item.get(key).is_some();
+    item.is_array()
+        || (["messages", "input", "contents"].into_iter().any(has) && !has("role") && !has("type"))
 }
 
 fn manifest(path: &Path) -> Result<Replay> {

@@ -58,6 +58,14 @@ fn refusals_are_a_table_or_json_lines() {
 }
 
 #[test]
+fn a_json_list_of_conversations_is_read_like_one_a_line() {
+    let list: Value = runs().lines().map(|line| line.parse::<Value>().unwrap()).collect();
+    let replay = |input: String| on(input, "replay --tools tools.toml --json in").json(1);
+    assert_eq!(replay(format!("{list:#}")), replay(runs()));
+    on("[[], [7]]", "replay --tools tools.toml in").says(2, "in:1: conversation 2: message 1");
+}
+
+#[test]
 fn one_clean_conversation_passes_from_a_file_or_a_pipe() {
     let folder = folder(format!("{:#}", conversation(&["get_order", "cancel_order"], "1")));
     readfirst(folder.path(), "replay --tools tools.toml in").says(0, "Calls refused: 0 of 2");
