@@ -66,6 +66,14 @@ fn a_json_list_of_conversations_is_read_like_one_a_line() {
 }
 
 #[test]
+fn calls_in_another_format_do_not_pass_as_no_calls() {
+    for block in [json!({"toolUse": {"name": "cancel_order"}}), json!({"type": "tool-call"})] {
+        let input = json!([{"role": "user", "content": "Cancel"}, {"role": "assistant", "content": [block]}]);
+        on(input.to_string(), "replay --tools tools.toml in").says(2, "message 2 has a tool call in none");
+    }
+}
+
+#[test]
 fn one_clean_conversation_passes_from_a_file_or_a_pipe() {
     let folder = folder(format!("{:#}", conversation(&["get_order", "cancel_order"], "1")));
     readfirst(folder.path(), "replay --tools tools.toml in").says(0, "Calls refused: 0 of 2");

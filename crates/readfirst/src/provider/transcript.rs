@@ -70,7 +70,8 @@ pub fn transcript(conversation: &Value) -> Result<Vec<Event>, FormatError> {
     };
     let mut pairing = Pairing::default();
     for (index, message) in messages.iter().enumerate() {
-        let pieces = reader(message)(message)
+        let pieces = refuse_foreign_calls(message)
+            .and_then(|()| reader(message)(message))
             .map_err(|problem| FormatError::malformed(format!("message {}", index + 1), problem))?;
         pieces.into_iter().for_each(|piece| pairing.add(piece));
     }
@@ -78,6 +79,15 @@ pub fn transcript(conversation: &Value) -> Result<Vec<Event>, FormatError> {
         return Err(malformed("has no user message, call or result in a known format"));
     }
     Ok(pairing.events)
+}
+
+/// Some frameworks' messages look like a provider's but for their calls, which would go unnoticed.
+fn refuse_foreign_calls(message: &Value) -> Result<(), &'static str> {
+    let mut blocks = ["content", "parts"].into_iter().filter_map(|key| message[key].as_array()).flatten();
+    let foreign = |block: &Value| {
+        block.get("toolUse").is_some() || matches!(block["type"].as_str(), Some("tool-call" | "tool_call"))
+    };
+    if blocks.any(foreign) { Err("has a tool call in none of the known formats") } else { Ok(()) }
 }
 
 // Chosen for each message: plain text looks the same in three of the formats.
