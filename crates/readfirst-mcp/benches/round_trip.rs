@@ -16,8 +16,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 
-const ROUNDS: usize = 201;
-const CALLS: u32 = 50;
+const ROUNDS: usize = 2_001;
+/// Few enough that most rounds fit in one of the scheduler's time slices.
+const CALLS: u32 = 3;
 
 #[derive(Clone, Default)]
 struct Notes(Arc<Mutex<HashMap<String, String>>>);
