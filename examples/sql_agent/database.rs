@@ -50,7 +50,7 @@ impl Database {
         }))?;
 
         let mut statement = connection.prepare(sql)?;
-        let columns: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+        let columns: Vec<_> = statement.column_names().map(String::from).collect();
         let cells =
             |row: &rusqlite::Row<'_>| (0..columns.len()).map(|at| row.get_ref(at).map(cell)).collect();
         let mut rows = statement.query_map([], cells)?.take(MAX_ROWS + 1).collect::<Result<Vec<_>, _>>()?;

@@ -59,7 +59,11 @@ fn only_a_test_executable_started_by_cargo_is_guarded() {
 }
 
 fn cargo(arguments: &str) -> String {
-    let output = Command::new(env!("CARGO")).args(arguments.split(' ')).output().unwrap();
+    // Build scripts watch the variables that cargo set for this test, and would all run again.
+    let inherited = |name: &str| !name.starts_with("CARGO_PKG_") && !name.starts_with("CARGO_MANIFEST_");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.env_clear().envs(env::vars().filter(|(name, _)| inherited(name)));
+    let output = cargo.args(arguments.split(' ')).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
