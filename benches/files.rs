@@ -39,7 +39,7 @@ async fn main() -> anyhow::Result<()> {
             let text = tokio::fs::read_to_string(&place).await?;
             black_box((text.contains("\r\n"), text.find("mark") == text.rfind("mark")));
             let (text, folder, place) =
-                (text.replacen("mark", "mark", 1), folder.path().to_owned(), place.clone());
+                (text.replacen("mark", black_box("mark"), 1), folder.path().to_owned(), place.clone());
             let replace = move || {
                 let mut new = tempfile::NamedTempFile::new_in(folder)?;
                 new.write_all(text.as_bytes())?;
