@@ -257,6 +257,16 @@ async fn keyed_and_reconciled_results_lose_it() {
 }
 
 #[tokio::test]
+async fn a_result_reconciled_where_it_is_not_known_is_withheld() {
+    let vault = Vault::open(Mode::Enforce);
+    assert_eq!(code(&vault.set("stall").await), "outcome_unknown");
+    assert_eq!(vault.trace.gate().reconcile().await.unwrap(), 1);
+    assert!(vault.set("stall").await.text().starts_with("Done."));
+    assert_eq!(vault.notes.edits(), [SECRET]);
+    vault.assert_nothing_holds(CORE).await;
+}
+
+#[tokio::test]
 async fn a_plan_keeps_it_apart_and_only_until_it_ends() {
     for (proposed, approves) in [(false, true), (false, false), (true, true)] {
         let vault = Vault::open(Mode::Enforce);

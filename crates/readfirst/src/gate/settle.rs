@@ -12,12 +12,15 @@ use super::trace::Trace;
 use crate::arguments::secrets::MASK;
 use crate::data::id::Id;
 use crate::data::query::Query;
+use crate::data::record::Record;
 use crate::data::row::{Finding, Row, Settlement, Status};
 use crate::data::scope::Scope;
 use crate::store::{Event, StoreError};
 
 /// How long a `reconcile` hook may take, if its tool has no `timeout`.
 const RECONCILE_TIMEOUT: Duration = Duration::from_secs(30);
+
+const WITHHELD: &str = "Done. Its result is not kept, since it may repeat a redacted value.";
 
 /// Why a write could not be settled.
 #[derive(Debug, thiserror::Error)]
@@ -78,13 +81,21 @@ impl Gate {
 
     /// Asks about one write, and says whether it is settled now. The hook sees the first attempt's
     /// arguments and key, and the state of `asking` only if that acts for the same person.
-    pub(super) async fn reconcile_row(&self, row: &Row, asking: Option<&Trace>) -> Result<bool, StoreError> {
+    pub(super) async fn reconcile_row(
+        &self,
+        row: &Row,
+        asking: Option<(&Trace, &Record)>,
+    ) -> Result<bool, StoreError> {
         let tool = self.0.registry.named(&row.tool).map(|tool| &self.0.registry.tools[tool]);
         let Some((tool, hook)) = tool.and_then(|tool| Some((tool, tool.runner.reconcile.as_ref()?))) else {
             return Ok(false);
         };
-        let trace = match asking.filter(|trace| trace.scope().actor() == row.origin.actor) {
-            Some(trace) => trace.clone(),
+        let asking = asking.filter(|(trace, _)| trace.scope().actor() == row.origin.actor);
+        // Only a call with the same arguments has told its trace which values to remove.
+        let can_scrub =
+            !row.arguments.contains(MASK) || asking.is_some_and(|(_, call)| call.digest == row.digest);
+        let trace = match asking {
+            Some((trace, _)) => trace.clone(),
             None => self.ungrounded(Scope::new(&row.origin.actor).tenant(&row.origin.tenant)),
         };
         let Ok(Value::Object(mut arguments)) = serde_json::from_str(&row.arguments) else { return Ok(false) };
@@ -96,6 +107,7 @@ impl Gate {
         let limit =
             tool.declaration.timeout.map_or(RECONCILE_TIMEOUT, |timeout| timeout.max(RECONCILE_TIMEOUT));
         let finding = match within(Some(limit), asked).await {
+            Some(Ok(Ok(Some(_)))) if !can_scrub => Finding::Happened(WITHHELD.into()),
             Some(Ok(Ok(Some(result)))) => Finding::Happened(trace.inner.secrets.scrub_value(result)),
             Some(Ok(Ok(None))) if !could_still_land => Finding::DidNotHappen,
             Some(Ok(Ok(None))) => return Ok(false),

@@ -23,7 +23,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         if matches!(reckoning, Reckoning::Unsettled | Reckoning::Repeat)
-            && self.gate().reconcile_row(&earlier, Some(self.trace())).await?
+            && self.gate().reconcile_row(&earlier, Some((self.trace(), &self.record))).await?
         {
             let query = crate::data::query::Query::new().all_tenants().id(earlier.id);
             let Some(settled) = self.gate().audit(query).await?.pop() else { return Ok(None) };
