@@ -36,6 +36,7 @@ async fn each_call_has_a_span_and_each_refusal_an_event() {
     let writer = captured.clone();
     tracing_subscriber::fmt()
         .without_time()
+        .with_ansi(false)
         .with_span_events(FmtSpan::CLOSE)
         .with_writer(move || writer.clone())
         .init();

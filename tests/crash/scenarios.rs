@@ -104,7 +104,8 @@ pub async fn a_paused_worker_is_not_doubled(mut setup: Setup) {
     assert_eq!((row.status, row.end.unwrap().status), (Status::Succeeded, Status::Unknown));
     assert_eq!(row.late.unwrap().status, Status::Succeeded);
 
-    assert_eq!(other.ask("charge", 1), "stale_read");
+    // The retry joins the first attempt, and is given its result.
+    assert_eq!(other.ask("charge", 1), CHARGED);
     assert_eq!(orders_charged(&setup), [1]);
 }
 

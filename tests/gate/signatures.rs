@@ -103,7 +103,7 @@ async fn borrowed_parameters_are_lent_even_when_the_json_has_escapes() {
     async fn borrow<'a>(
         #[state] named: &dyn Named,
         text: &'a str,
-        maybe: Option<&str>,
+        maybe: Option<&'a str>,
         words: &[&str],
         more: Option<Vec<&str>>,
         path: &Path,

@@ -47,7 +47,7 @@ fn refuse(at: impl ToTokens, message: impl std::fmt::Display) -> Result<()> {
 }
 
 fn read(keys: &Keys, signature: &Signature<'_>) -> Result<()> {
-    match keys.given.iter().find(|key| WRITE_KEYS.iter().any(|name| key == &name)) {
+    match keys.given.iter().find(|key| WRITE_KEYS.iter().any(|name| *key == name)) {
         Some(key) if key == "requires" => refuse(
             key,
             "a read cannot have `requires`; limit it with the scope's read patterns or a `permitted` hook",

@@ -63,16 +63,22 @@ impl<'s> Coercer<'s> {
         }
         match value {
             Value::Object(fields) => self.object(schema, fields, depth),
-            Value::Array(items) => items.iter_mut().enumerate().fold(Ok(()), |first, (index, item)| {
-                let inner = schema["prefixItems"].get(index).unwrap_or(&schema["items"]);
-                let fitted = self.fit(inner, item, depth + 1);
-                first.and_then(|()| fitted.map_err(|mismatch| mismatch.inside(format!("[{index}]"))))
-            }),
+            Value::Array(items) => self.array(schema, items, depth),
             _ => bounds(schema, value),
         }
     }
 
-    // Every field is coerced even after one fails, since serde may accept what the schema does not.
+    // Every item or field is coerced even after one fails, since serde may accept what the schema does not.
+    fn array(&mut self, schema: &'s Value, items: &mut [Value], depth: usize) -> Result<(), Mismatch> {
+        let mut first = Ok(());
+        for (index, item) in items.iter_mut().enumerate() {
+            let fitted =
+                self.fit(schema["prefixItems"].get(index).unwrap_or(&schema["items"]), item, depth + 1);
+            first = first.and_then(|()| fitted.map_err(|mismatch| mismatch.inside(format!("[{index}]"))));
+        }
+        first
+    }
+
     fn object(
         &mut self,
         schema: &'s Value,

@@ -102,7 +102,7 @@ fn another_format_is_an_error_and_not_an_empty_conversation() {
         (json!([{"role": "user", "content": "Hi"}, {"role": "ai"}]), "message 2 has no known `role`"),
         (
             json!([{"role": "assistant", "content": [{"toolUse": {}}]}]),
-            "message 1 has a content block with no `type`",
+            "message 1 has a tool call in none of the known formats",
         ),
         (json!([7]), "message 1 has no known `role`"),
         (
