@@ -17,7 +17,7 @@ pub use crate::data::declaration::Hook;
 pub use crate::gate::path::{
     After, Before, Delivery, Ending, Found, Pass, Returned, Route, ToolResult, admit, conclude,
 };
-pub use crate::gate::runtime::{BoxFuture, block_on};
+pub use crate::gate::runtime::{BoxFuture, block_on, boxed};
 use crate::gate::state::Wanted;
 pub use crate::gate::state::{shared, sized};
 use crate::gate::tool::Reconciled;

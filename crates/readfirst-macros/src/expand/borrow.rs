@@ -1,5 +1,5 @@
-//! A borrowed parameter is parsed into an owned value and lent to the function, because `&str`
-//! cannot be deserialised from JSON that holds escapes.
+//! A borrowed parameter is parsed into a value that can own its data, and lent to the function,
+//! because `&str` cannot be deserialised from JSON that holds escapes.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -51,6 +51,11 @@ pub fn lend(ty: &Type, place: &TokenStream) -> TokenStream {
 
 pub fn is_reference(ty: &Type) -> bool {
     matches!(ty, Type::Reference(_))
+}
+
+/// Whether `ty` is `&str`.
+pub fn is_text(ty: &Type) -> bool {
+    matches!(ty, Type::Reference(reference) if is(ungrouped(&reference.elem), "str"))
 }
 
 fn borrows(ty: &Type) -> bool {

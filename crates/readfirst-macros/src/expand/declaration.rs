@@ -3,9 +3,9 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, LitStr, Meta, Type};
+use syn::{Attribute, Expr, LitStr, Meta, Type};
 
-use super::borrow::{is_reference, lend, owned};
+use super::borrow::{is_reference, is_text, lend, owned};
 use super::{Context, alias, hidden, is_one_of, local};
 use crate::keys::{Choice, variant};
 use crate::signature::{Parameter, ungrouped};
@@ -101,11 +101,18 @@ impl Context<'_> {
     fn structure<'p>(&self, parameters: impl Iterator<Item = &'p Parameter>, whole: bool) -> TokenStream {
         let private = &self.private;
         let [serde, schemars] = ["serde", "schemars"].map(|name| format!("{private}::{name}"));
+        let mut lifetime = None;
         let fields = parameters.map(|Parameter { name, ty, passed_on, .. }| {
-            let (attributes, ty) =
-                (passed_on.iter().filter(|attribute| whole || attribute.path().is_ident("serde")), owned(ty));
+            let is = |name| move |attribute: &&Attribute| attribute.path().is_ident(name);
+            let attributes = passed_on.iter().filter(|attribute| whole || is("serde")(attribute));
+            if whole && is_text(ty) && passed_on.iter().all(|attribute| is("doc")(&attribute)) {
+                lifetime = Some(quote!(<'text>));
+                return quote!(#(#attributes)* #[serde(borrow)] #name: ::std::borrow::Cow<'text, str>);
+            }
+            let ty = owned(ty);
             quote!(#(#attributes)* #name: #ty)
         });
+        let fields: Vec<_> = fields.collect();
         let schema = whole.then(|| {
             quote! {
                 #[derive(#private::schemars::JsonSchema)]
@@ -117,7 +124,7 @@ impl Context<'_> {
             #[derive(#private::serde::Deserialize)]
             #[serde(crate = #serde)]
             #schema
-            struct __Arguments { #(#fields),* }
+            struct __Arguments #lifetime { #(#fields),* }
         }
     }
 
@@ -130,6 +137,7 @@ impl Context<'_> {
     }
 
     fn invoke(&self) -> TokenStream {
+        let private = &self.private;
         let (gated, [route, parsed]) = (self.sibling("gated"), ["route", "parsed"].map(local));
         let arguments = self.signature.parameters.iter().map(|parameter| {
             let (name, pick) = (&parameter.name, self.picker(parameter));
@@ -140,7 +148,7 @@ impl Context<'_> {
             }
         });
         quote! {
-            |#route| ::std::boxed::Box::pin(async move {
+            |#route| #private::boxed(move || async move {
                 match #route.parse::<__Arguments>() {
                     ::core::result::Result::Ok(#parsed) => #gated(&#route, #(#arguments),*).await.delivery(),
                     ::core::result::Result::Err(#parsed) => #parsed,

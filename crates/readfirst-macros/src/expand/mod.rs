@@ -166,7 +166,7 @@ impl Context<'_> {
                 let #refused = #abilities.refused;
                 match #private::Route::direct(#identity, #name) {
                     ::core::result::Result::Ok(#route) => #ending.result(#refused),
-                    ::core::result::Result::Err(#route) => #refused(#route),
+                    ::core::result::Result::Err(#route) => #refused(*#route),
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -22,7 +22,7 @@ pub(crate) struct Parser<'a> {
 impl Parser<'_> {
     /// Well-formed arguments go straight into `A`. The rest are coerced first, and serde has the
     /// last word on them.
-    pub(crate) fn typed<A: DeserializeOwned>(&self, text: &str) -> Result<A, GateError> {
+    pub(crate) fn typed<'t, A: Deserialize<'t>>(&self, text: &'t str) -> Result<A, Box<GateError>> {
         if !self.open
             && text.len() <= self.max_bytes
             && text.starts_with('{')
@@ -30,17 +30,22 @@ impl Parser<'_> {
         {
             return Ok(arguments);
         }
+        self.coerced_to(text)
+    }
+
+    #[cold]
+    fn coerced_to<'t, A: Deserialize<'t>>(&self, text: &str) -> Result<A, Box<GateError>> {
         let (value, fit) = self.coerced(text)?;
         serde_path_to_error::deserialize(value).map_err(|error| self.rejected(fit, &error))
     }
 
     /// For a tool that has only its schema.
-    pub(crate) fn untyped(&self, text: &str) -> Result<Value, GateError> {
+    pub(crate) fn untyped(&self, text: &str) -> Result<Value, Box<GateError>> {
         let (value, fit) = self.coerced(text)?;
         fit.map(|()| value).map_err(|mismatch| self.mismatched(mismatch))
     }
 
-    fn coerced(&self, text: &str) -> Result<(Value, Result<(), Mismatch>), GateError> {
+    fn coerced(&self, text: &str) -> Result<(Value, Result<(), Mismatch>), Box<GateError>> {
         if text.len() > self.max_bytes {
             return Err(self.oversized(text));
         }
@@ -57,7 +62,7 @@ impl Parser<'_> {
         Ok((value, fit))
     }
 
-    fn json(&self, text: &str) -> Result<Value, GateError> {
+    fn json(&self, text: &str) -> Result<Value, Box<GateError>> {
         if text.trim().is_empty() {
             return Ok(Value::Null);
         }
@@ -69,7 +74,7 @@ impl Parser<'_> {
         })
     }
 
-    fn oversized(&self, text: &str) -> GateError {
+    fn oversized(&self, text: &str) -> Box<GateError> {
         let limit = format!("over the limit of {} bytes", self.max_bytes);
         // Finding the field takes a pass over the text, which is not worth it for a flood.
         let fields = (text.len() / 4 <= self.max_bytes)
@@ -87,7 +92,7 @@ impl Parser<'_> {
         &self,
         fit: Result<(), Mismatch>,
         error: &serde_path_to_error::Error<serde_json::Error>,
-    ) -> GateError {
+    ) -> Box<GateError> {
         if let Err(mismatch) = fit {
             return self.mismatched(mismatch);
         }
@@ -100,13 +105,14 @@ impl Parser<'_> {
         self.invalid(Some(field), problem)
     }
 
-    fn mismatched(&self, mismatch: Mismatch) -> GateError {
+    fn mismatched(&self, mismatch: Mismatch) -> Box<GateError> {
         let (field, problem) = mismatch.describe();
         self.invalid(Some(field), problem)
     }
 
-    fn invalid(&self, field: Option<String>, problem: String) -> GateError {
-        GateError::InvalidArguments { tool: self.tool.name.to_string(), field, problem }
+    #[cold]
+    pub(crate) fn invalid(&self, field: Option<String>, problem: String) -> Box<GateError> {
+        GateError::InvalidArguments { tool: self.tool.name.to_string(), field, problem }.into()
     }
 }
 
@@ -131,7 +137,7 @@ mod tests {
         next: Option<Box<Sample>>,
     }
 
-    fn parse(text: &str) -> Result<Sample, GateError> {
+    fn parse(text: &str) -> Result<Sample, Box<GateError>> {
         let tool = Declaration { schema: super::super::schema::of::<Sample>(), ..Declaration::default() };
         Parser { tool: &tool, open: false, max_bytes: 1 << 20 }.typed(text)
     }

@@ -2,6 +2,7 @@
 //! this one form, whichever way the call came.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -9,7 +10,7 @@ use serde_json::{Map, Value};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-type Fields = SmallVec<[Field; 6]>;
+type Fields = SmallVec<[Field; 4]>;
 
 /// Where one argument stands in the JSON: its quoted name, a colon, and its value.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +18,8 @@ struct Field {
     start: u32,
     value: u32,
     end: u32,
+    /// Whether the name is written with escapes.
+    escaped: bool,
 }
 
 impl Field {
@@ -30,15 +33,16 @@ impl Field {
     }
 
     fn is_named(self, json: &[u8], name: &str) -> bool {
-        match json.get(self.start as usize + 1..self.value as usize - 2) {
-            Some(written) if written.len() == name.len() => written == name.as_bytes() && is_plain(name),
-            Some(written) => written.len() > name.len() && !is_plain(name) && self.name(json) == name,
-            None => false,
+        if self.escaped {
+            std::hint::cold_path();
+            return self.name(json) == name;
         }
+        json.get(self.start as usize + 1..self.value as usize - 2) == Some(name.as_bytes())
     }
 }
 
 /// Whether JSON writes `text` as it is.
+#[inline]
 fn is_plain(text: &str) -> bool {
     text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
 }
@@ -48,12 +52,17 @@ fn is_plain(text: &str) -> bool {
 pub struct Recorder {
     json: Vec<u8>,
     fields: Fields,
-    failure: Option<(SmolStr, String)>,
+    failure: Option<Unrecordable>,
 }
+
+/// The name of an argument that could not be written, and why.
+pub(crate) type Unrecordable = Box<(SmolStr, String)>;
 
 impl Recorder {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { json: Vec::with_capacity(capacity), fields: Fields::new(), failure: None }
+        let mut json = Vec::with_capacity(capacity);
+        json.push(b'{');
+        Self { json, fields: Fields::new(), failure: None }
     }
 
     /// Adds one argument.
@@ -66,7 +75,7 @@ impl Recorder {
     /// finite is written as null too, and must not pass for an argument that was left out.
     pub fn present(&mut self, is_some: bool) {
         if let Some(field) = self.fields.last().filter(|_| is_some && self.json.ends_with(b":null")) {
-            self.failure = Some((field.name(&self.json).into(), "it is not a finite number".into()));
+            self.failure = Some(unrecordable(&field.name(&self.json), &"it is not a finite number"));
         }
     }
 
@@ -77,39 +86,58 @@ impl Recorder {
         name: &str,
         write: impl FnOnce(&mut serde_json::Serializer<&mut Vec<u8>>) -> serde_json::Result<()>,
     ) {
-        let (start, value) = self.open(name);
-        let written = write(&mut serde_json::Serializer::new(&mut self.json));
-        self.close(name, start, value, written);
-    }
-
-    fn open(&mut self, name: &str) -> (u32, u32) {
-        self.json.push(if self.fields.is_empty() { b'{' } else { b',' });
-        let start = self.json.len() as u32;
-        // Writing a string to memory cannot fail.
-        let _ = serde_json::to_writer(&mut self.json, name);
-        self.json.push(b':');
-        (start, self.json.len() as u32)
-    }
-
-    fn close(&mut self, name: &str, start: u32, value: u32, written: serde_json::Result<()>) {
-        if let Err(error) = written {
-            self.failure = Some((name.into(), error.to_string()));
+        self.open(name);
+        if let Err(error) = write(&mut serde_json::Serializer::new(&mut self.json)) {
+            self.fail(name, &error);
         }
-        self.fields.push(Field { start, value, end: self.json.len() as u32 });
     }
 
-    /// The arguments, or the one that could not be written and why.
-    pub(crate) fn finish(mut self) -> Result<Arguments, (SmolStr, String)> {
-        self.json.extend_from_slice(if self.fields.is_empty() { b"{}" } else { b"}" });
+    fn open(&mut self, name: &str) {
+        self.end_field(b',');
+        let (start, escaped) = (self.json.len() as u32, !is_plain(name));
+        if escaped {
+            std::hint::cold_path();
+            // Writing a string to memory cannot fail.
+            let _ = serde_json::to_writer(&mut self.json, name);
+            self.json.push(b':');
+        } else {
+            self.json.push(b'"');
+            self.json.extend_from_slice(name.as_bytes());
+            self.json.extend_from_slice(b"\":");
+        }
+        let value = self.json.len() as u32;
+        self.fields.push(Field { start, value, end: value, escaped });
+    }
+
+    fn end_field(&mut self, with: u8) {
+        match self.fields.last_mut() {
+            Some(field) => field.end = self.json.len() as u32,
+            None if with == b',' => return,
+            None => {}
+        }
+        self.json.push(with);
+    }
+
+    #[cold]
+    fn fail(&mut self, name: &str, problem: &dyn Display) {
+        self.failure = Some(unrecordable(name, problem));
+    }
+
+    #[inline]
+    pub(crate) fn finish(mut self) -> Result<Arguments, Unrecordable> {
+        self.end_field(b'}');
         if u32::try_from(self.json.len()).is_err() {
-            return Err((SmolStr::default(), "it is over 4 GiB".into()));
+            self.fail("", &"it is over 4 GiB");
         }
-        match (self.failure, String::from_utf8(self.json)) {
-            (Some(failure), _) => Err(failure),
-            (None, Ok(json)) => Ok(Arguments { json, fields: self.fields }),
-            (None, Err(error)) => Err((SmolStr::default(), error.to_string())),
-        }
+        self.failure.map_or(Ok(()), Err)?;
+        let json = String::from_utf8(self.json).map_err(|error| unrecordable("", &error))?;
+        Ok(Arguments { json, fields: self.fields })
     }
+}
+
+#[cold]
+fn unrecordable(name: &str, problem: &dyn Display) -> Unrecordable {
+    Box::new((name.into(), problem.to_string()))
 }
 
 #[derive(Debug, Default)]

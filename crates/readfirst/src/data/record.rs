@@ -151,6 +151,7 @@ impl Record {
     }
 
     /// A record of a call about which nothing more is known yet.
+    #[inline]
     pub(crate) fn new(id: Id, origin: Arc<Origin>, tool: SmolStr, turn: u64, started: Timestamp) -> Self {
         Self {
             id,
@@ -185,6 +186,30 @@ impl Record {
     /// Every name that must be free for it to begin, and that it holds while it runs. Names that
     /// are not resources start with `!`.
     pub fn claims(&self) -> impl Iterator<Item = &Resource> {
-        self.once.iter().chain(self.resources()).chain(&self.lane)
+        self.roles().map(|(name, _)| name)
     }
+
+    // A `chain` would have the body of each loop over this compiled three times.
+    pub(crate) fn roles(&self) -> impl Iterator<Item = (&Resource, Role)> {
+        let (mut once, mut targets, mut lane) = (self.once.as_ref(), self.targets.iter(), self.lane.as_ref());
+        std::iter::from_fn(move || {
+            if let Some(once) = once.take() {
+                return Some((once, Role::Once));
+            }
+            match targets.next() {
+                Some(Target { resource, changes: true, .. }) => Some((resource, Role::Changed)),
+                Some(Target { resource, .. }) => Some((resource, Role::RestedOn)),
+                None => Some((lane.take()?, Role::Lane)),
+            }
+        })
+    }
+}
+
+/// Why a write claims a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Once,
+    Changed,
+    RestedOn,
+    Lane,
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 use super::id::Id;
-use super::record::{Record, is_default};
+use super::record::{Record, Role, is_default};
 use super::resource::Resource;
 use super::seen::Extent;
 use super::time::Timestamp;
@@ -139,6 +139,13 @@ pub enum Finding {
     DidNotHappen,
 }
 
+/// One name that a row claims.
+pub(crate) struct Claim<'a> {
+    pub(crate) name: &'a Resource,
+    pub(crate) changes: bool,
+    pub(crate) held: bool,
+}
+
 impl Row {
     /// The row of a write that is about to run.
     #[must_use]
@@ -158,12 +165,21 @@ impl Row {
 
     /// The names that it holds now, out of its [`claims`](Record::claims). They only ever shrink.
     pub fn holds(&self) -> impl Iterator<Item = &Resource> {
-        let running = self.status == Status::Attempting;
+        self.claim_states().filter(|claim| claim.held).map(|claim| claim.name)
+    }
+
+    /// Its [`claims`](Record::claims), each with how it stands now.
+    pub(crate) fn claim_states(&self) -> impl Iterator<Item = Claim<'_>> {
+        let (running, holding) = (self.status == Status::Attempting, self.holding);
         let may_have_happened = self.is_unsettled() || self.status == Status::Succeeded;
-        let targets = self.targets.iter().filter(move |target| running || (self.holding && target.changes));
-        (self.once.iter().filter(move |_| may_have_happened))
-            .chain(targets.map(|target| &target.resource))
-            .chain(self.lane.iter().filter(move |_| running || self.holding))
+        self.roles().map(move |(name, role)| {
+            let held = match role {
+                Role::Once => may_have_happened,
+                Role::Changed | Role::Lane => running || holding,
+                Role::RestedOn => running,
+            };
+            Claim { name, changes: role == Role::Changed, held }
+        })
     }
 
     /// The result as JSON, or the start of it, if the call took effect.

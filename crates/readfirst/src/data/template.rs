@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::Value;
-use smallvec::SmallVec;
 use smol_str::{SmolStr, SmolStrBuilder};
 
 use super::resource::Resource;
@@ -52,32 +51,35 @@ impl Template {
     /// The one resource that the template names, if each placeholder is a parameter whose text
     /// `plain` has at hand.
     pub(crate) fn fill_plain<'a>(&self, plain: impl Fn(&str) -> Option<&'a str>) -> Option<Resource> {
-        let mut values = SmallVec::<[&str; 4]>::new();
-        for slot in &self.slots {
-            values.push(plain(&slot.parameter).filter(|_| slot.path.is_empty())?);
-        }
-        Some(self.fill(&values))
+        self.join(|_, slot| plain(&slot.parameter).filter(|_| slot.path.is_empty()))
     }
 
     /// The resource that one value for each placeholder names.
-    ///
+    pub(crate) fn fill(&self, values: &[impl AsRef<str>]) -> Option<Resource> {
+        self.join(|index, _| values.get(index).map(AsRef::as_ref))
+    }
+
     /// Every value but the last has the separator after it percent-encoded, so that distinct
     /// values never make one key.
-    pub(crate) fn fill(&self, values: &[impl AsRef<str>]) -> Resource {
+    #[inline]
+    fn join<'a>(&self, value: impl Fn(usize, &Slot) -> Option<&'a str>) -> Option<Resource> {
         let mut key = SmolStrBuilder::new();
         key.push_str(&self.head);
-        for (index, (slot, value)) in self.slots.iter().zip(values).enumerate() {
-            let mut rest = value.as_ref();
+        for (index, slot) in self.slots.iter().enumerate() {
+            let mut rest = value(index, slot)?;
             if let Some(separator) = self.separator(index) {
                 while let Some(at) = rest.bytes().position(|byte| byte == separator || byte == b'%') {
+                    std::hint::cold_path();
                     let _ = write!(key, "{}%{:02X}", &rest[..at], rest.as_bytes()[at]);
                     rest = &rest[at + 1..];
                 }
             }
             key.push_str(rest);
-            key.push_str(&slot.tail);
+            if !slot.tail.is_empty() {
+                key.push_str(&slot.tail);
+            }
         }
-        Resource::from_key(key.finish())
+        Some(Resource::from_key(key.finish()))
     }
 
     fn separator(&self, index: usize) -> Option<u8> {
@@ -103,7 +105,7 @@ impl Template {
                 None => value.to_owned(),
             });
         }
-        (self.fill(&values) == *resource).then_some(values)
+        (self.fill(&values)? == *resource).then_some(values)
     }
 
     /// Every resource that `arguments` name. Placeholders that reach into one list advance together.
@@ -114,7 +116,7 @@ impl Template {
             row.sort_unstable();
             self.fill(&row.into_iter().map(|(_, value)| value).collect::<Vec<_>>())
         };
-        Ok(rows.into_iter().map(fill).collect())
+        Ok(rows.into_iter().filter_map(fill).collect())
     }
 
     /// Binds each `(slot, depth)` of `pending`, all of whose paths have led to `value`.
@@ -230,7 +232,7 @@ mod tests {
             values in prop::collection::vec("[a/%:2F5# é-]{0,6}", 3),
         ) {
             let template = Template::parse(template).unwrap();
-            prop_assert_eq!(template.unfill(&template.fill(&values)), Some(values));
+            prop_assert_eq!(template.unfill(&template.fill(&values).unwrap()), Some(values));
         }
     }
 }

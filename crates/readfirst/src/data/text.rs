@@ -10,6 +10,7 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
+    std::hint::cold_path();
     format!("{}…", &text[..text.floor_char_boundary(limit)]).into()
 }
 

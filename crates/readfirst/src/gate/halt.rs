@@ -25,6 +25,10 @@ struct Count {
 }
 
 impl Strikes {
+    pub(super) fn is_out(&self) -> bool {
+        self.halted.get().is_some()
+    }
+
     pub(super) fn check(&self) -> Result<(), GateError> {
         self.halted.get().map_or(Ok(()), |code| Err(GateError::Halted { code }))
     }

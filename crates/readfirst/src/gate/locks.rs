@@ -1,16 +1,15 @@
 //! Step 5: one write at a time to a resource, within a process. The store does the same across them.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use hashbrown::HashTable;
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 
 use super::runtime::within;
-use crate::data::Map;
 use crate::sync::{Padded, lock};
 
 const SHARDS: usize = 64;
@@ -18,12 +17,12 @@ const SHARDS: usize = 64;
 /// Locks are known by a keyed hash of their name. A collision would only make one write wait.
 pub(super) struct Locks {
     hasher: foldhash::quality::RandomState,
-    shards: [Padded<Mutex<Map<u64, Queue>>>; SHARDS],
+    shards: [Padded<Mutex<HashTable<Queue>>>; SHARDS],
 }
 
 /// It exists for as long as the lock is held.
-#[derive(Default)]
 struct Queue {
+    key: u64,
     waiting: VecDeque<oneshot::Sender<()>>,
     handovers: u64,
 }
@@ -31,9 +30,11 @@ struct Queue {
 /// The locks of one write, released on drop.
 pub(super) struct Held<'a> {
     locks: &'a Locks,
+    /// Those that it wants, of which it has the first `taken`.
     keys: SmallVec<[u64; 2]>,
-    /// The lock being waited for, which may be handed over at any moment.
-    awaited: Option<(u64, oneshot::Receiver<()>)>,
+    taken: usize,
+    /// Its place in the queue for the next, which may be handed over at any moment.
+    awaited: Option<oneshot::Receiver<()>>,
 }
 
 impl Locks {
@@ -46,72 +47,108 @@ impl Locks {
     }
 
     pub(super) fn none(&self) -> Held<'_> {
-        Held { locks: self, keys: SmallVec::new(), awaited: None }
+        Held { locks: self, keys: SmallVec::new(), taken: 0, awaited: None }
     }
 
-    fn shard(&self, key: u64) -> &Mutex<Map<u64, Queue>> {
-        &self.shards[key as usize % SHARDS]
+    // A table uses the bits at either end of a hash.
+    fn shard(&self, key: u64) -> &Mutex<HashTable<Queue>> {
+        &self.shards[(key >> 32) as usize % SHARDS]
     }
 
     fn handovers(&self, key: u64) -> Option<u64> {
-        lock(self.shard(key)).get(&key).map(|queue| queue.handovers)
+        lock(self.shard(key)).find(key, |queue| queue.key == key).map(|queue| queue.handovers)
+    }
+
+    /// Takes the lock if it is free, and otherwise joins its queue.
+    fn take(&self, key: u64) -> Option<oneshot::Receiver<()>> {
+        let mut shard = lock(self.shard(key));
+        if let Some(queue) = shard.find_mut(key, |queue| queue.key == key) {
+            return Some(queue.join());
+        }
+        shard.insert_unique(key, Queue { key, waiting: VecDeque::new(), handovers: 0 }, |queue| queue.key);
+        None
     }
 
     fn release(&self, key: u64) {
-        let mut shard = lock(self.shard(key));
-        let Entry::Occupied(mut entry) = shard.entry(key) else { return };
-        let queue = entry.get_mut();
-        queue.handovers += 1;
-        if !std::iter::from_fn(|| queue.waiting.pop_front()).any(|next| next.send(()).is_ok()) {
-            entry.remove();
+        if let Ok(mut queue) = lock(self.shard(key)).find_entry(key, |queue| queue.key == key)
+            && (queue.get().waiting.is_empty() || !queue.get_mut().hand_over())
+        {
+            queue.remove();
         }
     }
 }
 
-impl Held<'_> {
-    /// Takes the lock if it is free, and otherwise joins its queue for [`wait`](Self::wait).
-    pub(super) fn take(&mut self, key: u64) -> bool {
-        match lock(self.locks.shard(key)).entry(key) {
-            Entry::Vacant(free) => {
-                free.insert(Queue::default());
-                self.keys.push(key);
-                true
-            }
-            Entry::Occupied(mut held) => {
-                let (sender, receiver) = oneshot::channel();
-                let waiting = &mut held.get_mut().waiting;
-                if waiting.len() == waiting.capacity() {
-                    waiting.retain(|waiter| !waiter.is_closed());
-                }
-                waiting.push_back(sender);
-                self.awaited = Some((key, receiver));
-                false
-            }
+impl Queue {
+    #[cold]
+    fn join(&mut self) -> oneshot::Receiver<()> {
+        let (sender, receiver) = oneshot::channel();
+        if self.waiting.len() == self.waiting.capacity() {
+            self.waiting.retain(|waiter| !waiter.is_closed());
         }
+        self.waiting.push_back(sender);
+        receiver
     }
 
-    /// Gives up only when one holder has kept the lock for `patience`: a queue that moves is no fault.
-    pub(super) async fn wait(&mut self, patience: Duration) -> bool {
-        let Some((key, receiver)) = &mut self.awaited else { return true };
-        let key = *key;
-        let mut handovers = self.locks.handovers(key);
-        while within(Some(patience), &mut *receiver).await.is_none() {
-            if std::mem::replace(&mut handovers, self.locks.handovers(key)) == handovers {
+    /// Whether anyone was still waiting.
+    #[cold]
+    fn hand_over(&mut self) -> bool {
+        self.handovers += 1;
+        std::iter::from_fn(|| self.waiting.pop_front()).any(|next| next.send(()).is_ok())
+    }
+}
+
+impl Held<'_> {
+    pub(super) fn want(&mut self, key: u64) {
+        self.keys.push(key);
+    }
+
+    /// Takes the wanted locks in sorted order. At one that is held, it queues for [`wait`](Self::wait).
+    pub(super) fn take(&mut self) -> bool {
+        if self.taken == 0 && self.keys.len() > 1 {
+            self.keys.sort_unstable();
+            self.keys.dedup();
+        }
+        while let Some(&key) = self.keys.get(self.taken) {
+            if let Some(place) = self.locks.take(key) {
+                self.awaited = Some(place);
                 return false;
             }
+            self.taken += 1;
         }
-        self.awaited = None;
-        self.keys.push(key);
         true
+    }
+
+    /// Waits for the rest. It gives up, with that lock's key, only when one holder has kept a lock
+    /// for `patience`: a queue that moves is no fault.
+    pub(super) async fn wait(&mut self, patience: Duration) -> Result<(), u64> {
+        while let Some(place) = &mut self.awaited {
+            let key = self.keys[self.taken];
+            let mut handovers = self.locks.handovers(key);
+            while within(Some(patience), &mut *place).await.is_none() {
+                if std::mem::replace(&mut handovers, self.locks.handovers(key)) == handovers {
+                    return Err(key);
+                }
+            }
+            (self.awaited, self.taken) = (None, self.taken + 1);
+            self.take();
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn leave_queue(&mut self) {
+        if let Some(mut place) = self.awaited.take() {
+            place.close();
+            self.taken += usize::from(place.try_recv().is_ok());
+        }
     }
 }
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        if let Some((key, receiver)) = &mut self.awaited {
-            receiver.close();
-            self.keys.extend(receiver.try_recv().map(|()| *key));
+        if self.awaited.is_some() {
+            self.leave_queue();
         }
-        self.keys.iter().for_each(|key| self.locks.release(*key));
+        self.keys[..self.taken].iter().for_each(|key| self.locks.release(*key));
     }
 }

@@ -14,6 +14,7 @@ mod recording;
 pub(crate) mod registry;
 pub(crate) mod runtime;
 mod sandbox;
+mod sending;
 pub(crate) mod settle;
 mod showing;
 pub(crate) mod snapshot;

@@ -15,6 +15,27 @@ use tokio::time::Sleep;
 /// A future on the heap.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
+/// Builds a future on the heap. `Box::pin` would build it on the stack and copy all of it.
+#[inline]
+pub fn boxed<'a, F: Future + Send + 'a>(make: impl FnOnce() -> F) -> BoxFuture<'a, F::Output> {
+    Box::<F>::into_pin(Box::write(Box::new_uninit(), make()))
+}
+
+/// A step that most calls skip. Kept aside, it adds nothing to their futures, nor to the code that
+/// they run through.
+#[cold]
+#[inline(never)]
+pub(crate) fn aside<'a, F: Future + Send + 'a>(step: impl FnOnce() -> F) -> BoxFuture<'a, F::Output> {
+    boxed(step)
+}
+
+/// [`aside`], for a step that is not async.
+#[cold]
+#[inline(never)]
+pub(crate) fn rarely<T>(step: impl FnOnce() -> T) -> T {
+    step()
+}
+
 /// The library's runtime, started on first use.
 #[expect(
     clippy::expect_used,

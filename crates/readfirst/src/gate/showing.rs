@@ -1,7 +1,5 @@
 //! Puts what a result showed into the ledger. Tools and `observe` share it.
 
-use smallvec::SmallVec;
-
 use super::trace::Trace;
 use crate::data::record::Record;
 use crate::data::resource::Resource;
@@ -21,8 +19,6 @@ pub(super) struct Showing {
     adds: bool,
 }
 
-pub(super) type Showings = SmallVec<[Showing; 1]>;
-
 impl Showing {
     pub(super) fn new(resource: Resource, sighting: Sighting, at: Seq) -> Self {
         Self { resource, sighting, at, adds: false }
@@ -36,6 +32,7 @@ impl Showing {
         self.sighting.extent != Extent::Full
     }
 
+    #[inline]
     pub(super) fn enter(
         &self,
         ledger: &mut Ledger,

@@ -152,7 +152,7 @@ impl Trace {
     /// Whether `halt_after` has ended it.
     #[must_use]
     pub fn is_halted(&self) -> bool {
-        self.inner.strikes.check().is_err()
+        self.inner.strikes.is_out()
     }
 
     pub(crate) fn callable(&self) -> impl Iterator<Item = (usize, &super::registry::Registered)> {

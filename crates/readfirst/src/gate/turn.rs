@@ -3,13 +3,12 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll};
+use std::task::Poll;
 
 use tokio::sync::RwLock;
 
-use super::current::catch;
-use super::path::{Delivery, Purpose, Route};
-use super::runtime::{self, BoxFuture};
+use super::path::Purpose;
+use super::runtime::aside;
 use super::trace::Trace;
 use crate::data::message::{Reply, ToolCall};
 
@@ -36,17 +35,11 @@ impl Trace {
             let count = 1 + rest.len() as u64;
             let turn = trace.begin_turn(count, false);
             if rest.is_empty() {
-                return vec![
-                    trace.deliver(turn, count, pin!(trace.answer(first, turn, turn, Purpose::Run))).await,
-                ];
+                let reply = pin!(trace.answer(first, turn, turn));
+                return vec![Undelivered::new(&trace, turn, count).until(reply).await];
             }
-            Box::pin(async {
-                let order = RwLock::new(());
-                let calls = std::iter::once(first).chain(rest).zip(turn..);
-                let replies = calls.map(|(call, number)| trace.answer_in_order(&order, call, number, turn));
-                trace.deliver(turn, count, pin!(join(replies))).await
-            })
-            .await
+            let replies = aside(|| trace.answer_all(std::iter::once(first).chain(rest), turn));
+            Undelivered::new(&trace, turn, count).until(pin!(replies)).await
         }
     }
 
@@ -76,24 +69,9 @@ impl Trace {
         turn
     }
 
-    /// Awaits the replies to `count` calls from number `first`, and abandons those calls if dropped.
-    ///
-    /// The caller owns `replies` and so drops it later: a write must find itself abandoned before
-    /// it goes on alone.
-    async fn deliver<F: Future>(&self, first: u64, count: u64, replies: Pin<&mut F>) -> F::Output {
-        struct Undelivered<'a>(&'a Trace, u64, u64);
-
-        impl Drop for Undelivered<'_> {
-            fn drop(&mut self) {
-                let Self(trace, first, last) = *self;
-                trace.ledger().abandon(trace.call_id(first)..=trace.call_id(last), first);
-            }
-        }
-
-        let undelivered = Undelivered(self, first, first + count - 1);
-        let replies = replies.await;
-        std::mem::forget(undelivered);
-        replies
+    async fn answer_all(&self, calls: impl Iterator<Item = ToolCall>, turn: u64) -> Vec<Reply> {
+        let order = RwLock::new(());
+        join(calls.zip(turn..).map(|(call, number)| self.answer_in_order(&order, call, number, turn))).await
     }
 
     // The lock is first come, first served, so calls go in the order that they are first polled.
@@ -103,47 +81,16 @@ impl Trace {
             registry.named(&call.name).is_some_and(|tool| registry.tools[tool].declaration.kind.writes());
         let _alone = if writes { Some(tokio::task::unconstrained(order.write()).await) } else { None };
         let _together = if writes { None } else { Some(tokio::task::unconstrained(order.read()).await) };
-        self.answer(call, number, turn, Purpose::Run).await
+        self.answer(call, number, turn).await
     }
 
-    pub(crate) async fn answer(&self, call: ToolCall, number: u64, turn: u64, purpose: Purpose) -> Reply {
+    fn answer(&self, call: ToolCall, number: u64, turn: u64) -> impl Future<Output = Reply> {
         let (name, id) = (call.name.clone(), call.id.clone());
-        let (delivery, writes) = self.send(call, number, turn, purpose).await;
-        Reply { name, id, call: self.call_id(number), content: delivery.into_content(writes) }
-    }
-
-    /// Sends one call down the path. Also says whether its tool writes.
-    pub(crate) async fn send(
-        &self,
-        call: ToolCall,
-        number: u64,
-        turn: u64,
-        purpose: Purpose,
-    ) -> (Delivery, bool) {
-        let runs_body = purpose.runs_body();
-        let route = match Route::named(self, call, number, turn, purpose) {
-            Ok(route) => route,
-            Err(refusal) => return (Delivery::refusal(refusal), false),
-        };
-        let tool = &self.gate().0.registry.tools[route.index];
-        let writes = tool.declaration.kind.writes();
-        let mut running =
-            Outliving { call: Some((tool.runner.invoke)(route)), trace: self, outlives: writes };
-        let delivery = match running.call.take_if(|_| tool.runner.blocking && runs_body) {
-            Some(call) => Box::pin(self.on_blocking_thread(call)).await,
-            None => catch(Pin::new(&mut running)).await.ok(),
-        };
-        running.call = None;
-        (delivery.unwrap_or_else(|| Delivery::Failure("the tool panicked".into())), writes)
-    }
-
-    async fn on_blocking_thread(&self, call: BoxFuture<'static, Delivery>) -> Option<Delivery> {
-        let (ticket, span) = (self.gate().0.background.subscribe(), tracing::Span::current());
-        let work = move || {
-            let _ticket = ticket;
-            span.in_scope(|| runtime::block_on(call))
-        };
-        runtime::nearest().spawn_blocking(work).await.ok()
+        let sent = self.send(call, number, turn, Purpose::Run);
+        async move {
+            let (delivery, writes) = sent.await;
+            Reply { name, id, call: self.call_id(number), content: delivery.into_content(writes) }
+        }
     }
 }
 
@@ -160,9 +107,8 @@ impl Turn {
     /// [`Trace::dispatch`], by when each is first polled.
     pub async fn dispatch(&self, call: ToolCall) -> Reply {
         let number = self.trace.reserve(1);
-        self.trace
-            .deliver(number, 1, pin!(self.trace.answer_in_order(&self.order, call, number, self.number)))
-            .await
+        let reply = pin!(self.trace.answer_in_order(&self.order, call, number, self.number));
+        Undelivered::new(&self.trace, number, 1).until(reply).await
     }
 }
 
@@ -173,26 +119,32 @@ impl Drop for Turn {
     }
 }
 
-/// Polls a call in place. If it is a write and is dropped unfinished, it goes on as a task, so
-/// that only cancellation pays for a spawn.
-struct Outliving<'a> {
-    call: Option<BoxFuture<'static, Delivery>>,
-    trace: &'a Trace,
-    outlives: bool,
+/// Calls whose replies the host does not have yet. Dropping it abandons them.
+struct Undelivered<'a> {
+    trace: Option<&'a Trace>,
+    first: u64,
+    count: u64,
 }
 
-impl Future for Outliving<'_> {
-    type Output = Delivery;
+impl<'a> Undelivered<'a> {
+    fn new(trace: &'a Trace, first: u64, count: u64) -> Self {
+        Self { trace: Some(trace), first, count }
+    }
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Delivery> {
-        self.call.as_mut().map_or(Poll::Pending, |call| call.as_mut().poll(cx))
+    /// The caller owns `replies` and so drops it later: a write must find itself abandoned before
+    /// it goes on alone.
+    async fn until<F: Future>(mut self, replies: Pin<&mut F>) -> F::Output {
+        let replies = replies.await;
+        self.trace = None;
+        replies
     }
 }
 
-impl Drop for Outliving<'_> {
+impl Drop for Undelivered<'_> {
     fn drop(&mut self) {
-        if let Some(call) = self.call.take_if(|_| self.outlives) {
-            self.trace.gate().in_background(&runtime::nearest(), call);
+        if let Some(trace) = self.trace {
+            let calls = trace.call_id(self.first)..=trace.call_id(self.first + self.count - 1);
+            trace.ledger().abandon(calls, self.first);
         }
     }
 }

@@ -157,10 +157,11 @@ impl Ledger {
         if entry.latest.stamp < turn {
             entry.earlier = None;
         }
-        let judged = entry.earlier.as_deref().map(|view| view.version.clone());
-        for view in entry.views().filter(|view| judged.as_ref().is_none_or(|judged| *judged == view.version))
-        {
-            view.move_forward(write, at, version);
+        if entry.earlier.as_ref().is_none_or(|judged| judged.version == entry.latest.version) {
+            entry.latest.move_forward(write, at, version);
+        }
+        if let Some(judged) = &mut entry.earlier {
+            judged.move_forward(write, at, version);
         }
     }
 
@@ -224,8 +225,9 @@ impl Ledger {
         }
     }
 
+    #[inline]
     pub(crate) fn is_abandoned(&self, call: Id) -> bool {
-        self.abandoned.iter().any(|calls| calls.contains(&call))
+        !self.abandoned.is_empty() && self.abandoned.iter().any(|calls| calls.contains(&call))
     }
 
     /// Drops the older quarter. Those resources must then be read again.

@@ -67,11 +67,14 @@ impl View {
     }
 
     /// What has not been shown, in words, or `None` if all of it has.
+    #[inline]
     pub(crate) fn missing(&self) -> Option<String> {
-        if self.version == Some(Version::Absent) || self.parts.iter().any(|part| part.extent == Extent::Full)
-        {
-            return None;
-        }
+        let whole = self.parts.iter().any(|part| matches!(part.extent, Extent::Full));
+        if whole || self.version == Some(Version::Absent) { None } else { self.gaps() }
+    }
+
+    #[cold]
+    fn gaps(&self) -> Option<String> {
         let mut pages: Vec<_> = self.pages().collect();
         pages.sort_unstable();
         let Some(&(_, _, total, lines)) = pages.first() else {
@@ -99,6 +102,7 @@ impl View {
     }
 
     /// Adds what an `earlier` view showed, if nothing tells their states apart.
+    #[cold]
     pub(crate) fn add(&mut self, earlier: &Self) {
         let totals = |view: &Self| view.pages().next().map(|(_, _, total, lines)| (total, lines));
         let resized = totals(self).zip(totals(earlier)).is_some_and(|(now, then)| now != then);
@@ -120,6 +124,7 @@ impl View {
     /// Follows the trace's own write. Pages lose their places, since the write may have moved them.
     pub(crate) fn move_forward(&mut self, write: Id, at: Seq, version: Option<&Version>) {
         if self.pages().next().is_some() {
+            std::hint::cold_path();
             let joint = self.parts.iter().all(|part| part.extent != Extent::Full) && self.missing().is_none();
             for part in self.parts.iter_mut().filter(|part| matches!(part.extent, Extent::Page { .. })) {
                 (part.extent, part.joint) = (if joint { Extent::Full } else { Extent::Part }, joint);
@@ -141,10 +146,14 @@ impl View {
         self.parts.retain(|part| !dropped(part));
     }
 
+    #[inline]
     pub(crate) fn ground(&self) -> Ground {
         Ground {
             source: if self.parts.iter().any(|part| part.by_host) { Source::Host } else { Source::Tool },
-            calls: self.parts.iter().map(|part| part.call).collect(),
+            calls: match &self.parts[..] {
+                [only] => [only.call].into(),
+                parts => parts.iter().map(|part| part.call).collect(),
+            },
             at: self.at.unwrap_or_default(),
             version: self.version.clone(),
         }

@@ -67,7 +67,7 @@ impl DraftStep {
 }
 
 fn read<T: DeserializeOwned>(shape: &Declaration, text: &str, max_bytes: usize) -> Result<T, String> {
-    Parser { tool: shape, open: false, max_bytes }.typed(text).map_err(|error| match error {
+    Parser { tool: shape, open: false, max_bytes }.typed(text).map_err(|error| match *error {
         GateError::InvalidArguments { problem, .. } => problem,
         other => other.to_string(),
     })

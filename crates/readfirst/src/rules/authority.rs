@@ -1,8 +1,11 @@
 //! Step 4: whether the scope allows a call.
 
+use std::fmt;
+
 use serde_json::{Number, Value};
 
 use crate::arguments::recorded::Arguments;
+use crate::data::capability::Capability;
 use crate::data::declaration::{Declaration, Hook, Kind};
 use crate::data::error::GateError;
 use crate::data::record::Target;
@@ -25,32 +28,38 @@ pub(crate) fn authorize(
     scope: &Scope,
     targets: &[Target],
     arguments: &Arguments,
-) -> Result<(), GateError> {
+) -> Result<(), Box<GateError>> {
     if let Some(capability) = tool.requires.iter().find(|capability| !scope.has(capability)) {
-        return Err(GateError::MissingCapability {
-            action: tool.name.to_string(),
-            capability: capability.clone(),
-        });
+        return Err(missing(tool, capability));
     }
-    let out_of_scope = |reason| Err(GateError::OutOfScope { tool: tool.name.to_string(), reason });
     let destroys = tool.kind == Kind::Destructive;
     for Target { resource, changes, .. } in targets {
-        match changes {
-            false if !scope.may_read(resource) => {
-                return out_of_scope(format!("this user may not read {resource}"));
-            }
-            true if !scope.may_write(resource) => {
-                return out_of_scope(format!("this user may not change {resource}"));
-            }
-            true if destroys && !scope.may_destroy(Some(resource)) => {
-                return out_of_scope(format!("this user may not destroy {resource}"));
-            }
-            _ => {}
-        }
+        let forbidden = match changes {
+            false if !scope.may_read(resource) => "read",
+            true if !scope.may_write(resource) => "change",
+            true if destroys && !scope.may_destroy(Some(resource)) => "destroy",
+            _ => continue,
+        };
+        return Err(out_of_scope(tool, format_args!("not {forbidden} {resource}")));
     }
     if destroys && !tool.names_resources() && !scope.may_destroy(None) {
-        return out_of_scope("this user may destroy only certain resources, and it names none".into());
+        return Err(out_of_scope(tool, format_args!("destroy only certain resources, and it names none")));
     }
+    if tool.limits.is_empty() { Ok(()) } else { Ok(within_limits(tool, scope, arguments)?) }
+}
+
+#[cold]
+fn missing(tool: &Declaration, capability: &Capability) -> Box<GateError> {
+    GateError::MissingCapability { action: tool.name.to_string(), capability: capability.clone() }.into()
+}
+
+#[cold]
+fn out_of_scope(tool: &Declaration, may: fmt::Arguments<'_>) -> Box<GateError> {
+    GateError::OutOfScope { tool: tool.name.to_string(), reason: format!("this user may {may}") }.into()
+}
+
+#[cold]
+fn within_limits(tool: &Declaration, scope: &Scope, arguments: &Arguments) -> Result<(), GateError> {
     tool.limits.iter().try_for_each(|(parameter, limit)| {
         let value = arguments.value(parameter);
         // A float that is not finite is recorded as null, so only an optional parameter may be null.

@@ -26,6 +26,7 @@ pub(crate) enum Gap {
 ///
 /// `now` is the resource's version if its type gives one, and `clock` a reading from before that
 /// was asked. Whether the store has a later write than the ground is the store's to say.
+#[inline]
 pub(crate) fn ground(
     target: &mut Target,
     known: Knowledge<'_>,
@@ -55,12 +56,13 @@ pub(crate) fn ground(
 }
 
 /// The refusal for the most fundamental of `gaps`, naming every resource that shares it.
-pub(crate) fn refusal(gaps: &[(Resource, Gap)]) -> Option<GateError> {
+#[cold]
+pub(crate) fn refusal(gaps: &[(Resource, Gap)]) -> Option<Box<GateError>> {
     let (resource, worst) = gaps.iter().min_by_key(|(_, gap)| gap)?;
     let resources =
         gaps.iter().filter(|(_, gap)| gap == worst).map(|(resource, _)| resource.clone()).collect();
     let next = NextStep::default();
-    Some(match worst {
+    Some(Box::new(match worst {
         Gap::Unread | Gap::Forgotten => {
             GateError::NotRead { resources, forgotten: *worst == Gap::Forgotten, next }
         }
@@ -69,7 +71,7 @@ pub(crate) fn refusal(gaps: &[(Resource, Gap)]) -> Option<GateError> {
         Gap::Partial(missing) => {
             GateError::PartialRead { resource: resource.clone(), missing: missing.clone(), next }
         }
-    })
+    }))
 }
 
 pub(crate) fn preconditions(tool: &Declaration, succeeded: impl Fn(&str) -> bool) -> Result<(), GateError> {

@@ -8,6 +8,7 @@ use crate::data::error::GateError;
 use crate::data::record::Target;
 use crate::data::resource::{Needs, Resource};
 use crate::data::template::{Template, within_limit};
+use crate::data::text::list;
 
 pub(crate) type Targets = SmallVec<[Target; 1]>;
 
@@ -27,35 +28,45 @@ pub(crate) fn from_templates(
     tool: &Declaration,
     arguments: &Arguments,
     targets: &mut Targets,
-) -> Result<(), GateError> {
-    let invalid = |template: &Template, problem: String| GateError::InvalidArguments {
-        tool: tool.name.to_string(),
-        field: template.slots.first().map(|slot| slot.parameter.to_string()),
-        problem,
-    };
-    for (templates, own) in [(&tool.resources, true), (&tool.reads, false)] {
-        for template in templates {
-            if let Some(resource) = template.fill_plain(|parameter| arguments.plain(parameter)) {
-                targets.push(target(tool, resource, own, None));
-                continue;
-            }
-            let values = arguments.only(template.slots.iter().map(|slot| slot.parameter.as_str()));
-            let resources = template.expand(&values).map_err(|problem| invalid(template, problem))?;
-            targets.extend(resources.into_iter().map(|resource| target(tool, resource, own, None)));
+) -> Result<(), Box<GateError>> {
+    for (index, template) in tool.resources.iter().chain(&tool.reads).enumerate() {
+        let own = index < tool.resources.len();
+        match template.fill_plain(|parameter| arguments.plain(parameter)) {
+            Some(resource) => targets.push(target(tool, resource, own, None)),
+            None => expand(tool, template, own, arguments, targets)?,
         }
     }
     match tool.resources.first() {
         Some(template) if tool.kind.writes() && !targets.iter().any(|target| target.changes) => {
-            let names = template.slots.iter().map(|slot| format!("`{}`", slot.parameter));
-            let problem = format!(
-                "{} must name the {} to change",
-                crate::data::text::list(names, "and"),
-                template.kind()
-            );
-            Err(invalid(template, problem))
+            Err(names_nothing(tool, template))
         }
         _ => Ok(()),
     }
+}
+
+#[cold]
+fn expand(
+    tool: &Declaration,
+    template: &Template,
+    own: bool,
+    arguments: &Arguments,
+    targets: &mut Targets,
+) -> Result<(), Box<GateError>> {
+    let values = arguments.only(template.slots.iter().map(|slot| slot.parameter.as_str()));
+    let resources = template.expand(&values).map_err(|problem| invalid(tool, template, problem))?;
+    targets.extend(resources.into_iter().map(|resource| target(tool, resource, own, None)));
+    Ok(())
+}
+
+#[cold]
+fn names_nothing(tool: &Declaration, template: &Template) -> Box<GateError> {
+    let names = list(template.slots.iter().map(|slot| format!("`{}`", slot.parameter)), "and");
+    invalid(tool, template, format!("{names} must name the {} to change", template.kind()))
+}
+
+fn invalid(tool: &Declaration, template: &Template, problem: String) -> Box<GateError> {
+    let field = template.slots.first().map(|slot| slot.parameter.to_string());
+    GateError::InvalidArguments { tool: tool.name.to_string(), field, problem }.into()
 }
 
 /// Why `resource` cannot be a key, if it cannot.
@@ -63,7 +74,7 @@ pub(crate) fn check_key(resource: &Resource) -> Result<(), String> {
     match resource.as_str() {
         key if key.len() > MAX_KEY_BYTES => Err(format!("an id may have at most {MAX_KEY_BYTES} bytes")),
         key if key.is_empty() || key.starts_with('!') => Err("a resource must start with its type".into()),
-        key if key.bytes().any(|byte| byte == 0) => Err("an id may not hold a NUL character".into()),
+        key if key.as_bytes().contains(&0) => Err("an id may not hold a NUL character".into()),
         _ => Ok(()),
     }
 }
@@ -78,9 +89,6 @@ pub(crate) fn check(tool: &Declaration, targets: &Targets) -> Result<(), String>
 
 /// Sorts the targets and names each resource once, with the most that any mention needs.
 pub(crate) fn merge(targets: &mut Targets) {
-    if targets.len() < 2 {
-        return;
-    }
     let strictness = |needs| {
         [Needs::Nothing, Needs::Part, Needs::FullOrAbsent, Needs::Full].iter().position(|n| *n == needs)
     };

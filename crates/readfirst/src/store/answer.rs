@@ -29,8 +29,12 @@ impl<T> Answer<T> {
         Self(State::Later(Mutex::new(Box::pin(waiting))))
     }
 
-    pub(crate) fn is_ready_and_ok(&self) -> bool {
-        matches!(self.0, State::Ready(Some(Ok(_))))
+    /// Takes the result if it is at hand, and otherwise gives the answer back.
+    pub(crate) fn now(self) -> Result<Result<T, StoreError>, Self> {
+        match self.0 {
+            State::Ready(Some(result)) => Ok(result),
+            waiting => Err(Self(waiting)),
+        }
     }
 }
 
@@ -70,5 +74,12 @@ impl StoreError {
 impl From<StoreError> for GateError {
     fn from(error: StoreError) -> Self {
         Self::AuditUnavailable { cause: error.to_string() }
+    }
+}
+
+impl From<StoreError> for Box<GateError> {
+    #[cold]
+    fn from(error: StoreError) -> Self {
+        Self::new(error.into())
     }
 }

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use tracing::Span;
 use tracing::field::Empty;
+use tracing::level_filters::LevelFilter;
+use tracing::{Level, Span};
 
+use super::Refusal;
 use super::route::{Delivery, Purpose, Replayed, Route, start_record};
+use super::sight::Sight;
 use crate::arguments::recorded::Arguments;
 use crate::data::declaration::{Declaration, Mode};
 use crate::data::error::GateError;
@@ -14,11 +17,13 @@ use crate::data::id::Id;
 use crate::data::record::Record;
 use crate::data::resource::{Resource, Version};
 use crate::data::row::{End, Row, Status};
+use crate::data::seen::Seen;
 use crate::data::text::clip;
 use crate::data::time::Seq;
 use crate::gate::call::Call;
 use crate::gate::locks::Held;
 use crate::gate::recording::{BRIEFLY, PERSISTENTLY};
+use crate::gate::runtime::rarely;
 use crate::gate::trace::Trace;
 use crate::gate::{Gate, runtime};
 use crate::store::{Answer, Standing};
@@ -64,6 +69,9 @@ pub(super) struct Rare {
     /// Whether it is identical to the last of those, and so has its grounds.
     pub(super) inherits: bool,
     pub(super) consulted: Vec<Id>,
+    /// What the `sees` hook said, until it is resolved into `sight`.
+    pub(super) seen: Option<Seen>,
+    pub(super) sight: Option<Sight>,
     pub(super) warning: Option<&'static str>,
     pub(super) replayed: Replayed,
 }
@@ -73,22 +81,24 @@ pub(super) enum Phase {
     Judging,
     Beginning(Answer<Standing>),
     Running,
-    Ending(End),
+    Ending(Box<End>),
     Done,
 }
 
 impl<'r> Attempt<'r> {
     pub(super) fn new(route: &'r Route) -> Self {
-        let tool = &route.tool().declaration;
-        let mut record =
-            start_record(&route.trace, tool.name.clone(), route.number, route.turn, &route.purpose);
-        (record.kind, record.reversible) = (tool.kind, tool.reversible == Some(true));
-        let live = route.purpose.runs_body();
+        let (tool, live) = (&route.tool().declaration, route.purpose.runs_body());
+        let record = Arc::new(Record {
+            kind: tool.kind,
+            reversible: tool.reversible == Some(true),
+            ..start_record(&route.trace, tool.name.clone(), route.number, route.turn, &route.purpose)
+        });
+        let traced = live && Level::INFO <= LevelFilter::current();
         Self {
             route,
             tool,
-            span: if live { span(route, &record) } else { Span::none() },
-            record: Arc::new(record),
+            span: if traced { span(route, &record) } else { Span::none() },
+            record,
             arguments: Arguments::default(),
             at: Seq(0),
             phase: if live { Phase::Judging } else { Phase::Done },
@@ -119,6 +129,7 @@ impl<'r> Attempt<'r> {
         Arc::make_mut(&mut self.record)
     }
 
+    #[cold]
     pub(super) fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
     }
@@ -126,6 +137,11 @@ impl<'r> Attempt<'r> {
     /// One of the lists in [`Rare`], without allocating it.
     pub(super) fn list<T>(&self, pick: impl Fn(&Rare) -> &Vec<T>) -> &[T] {
         self.rare.as_deref().map_or(&[], |rare| pick(rare))
+    }
+
+    /// One of the options in [`Rare`], likewise.
+    pub(super) fn option<T>(&self, pick: impl Fn(&Rare) -> &Option<T>) -> Option<&T> {
+        pick(self.rare.as_deref()?).as_ref()
     }
 
     pub(super) fn inherited(&self) -> Option<&Row> {
@@ -146,22 +162,25 @@ impl<'r> Attempt<'r> {
             .with_aliases(self.list(|rare| &rare.aliases))
     }
 
-    pub(super) fn unavailable(&self, cause: &str) -> GateError {
-        GateError::Unavailable { tool: self.name(), cause: cause.into() }
+    #[cold]
+    pub(super) fn unavailable(&self, cause: &str) -> Refusal {
+        GateError::Unavailable { tool: self.name(), cause: cause.into() }.into()
     }
 
     /// Refuses, unless this is replay, which notes the first refusal and follows the recording.
-    pub(super) fn object(&mut self, error: GateError) -> Result<(), GateError> {
+    #[cold]
+    pub(super) fn object(&mut self, error: Refusal) -> Result<(), Refusal> {
         if !self.is_replay() {
             return Err(error);
         }
-        self.rare().replayed.refusal.get_or_insert(error);
+        self.rare().replayed.refusal.get_or_insert(*error);
         self.edit().warning = Some("replayed".into());
         Ok(())
     }
 
     /// [`object`](Self::object), for the steps that warn mode lets pass.
-    pub(super) fn object_or_warn(&mut self, error: GateError) -> Result<(), GateError> {
+    #[cold]
+    pub(super) fn object_or_warn(&mut self, error: Refusal) -> Result<(), Refusal> {
         if self.route.tool().mode != Mode::Warn || self.is_replay() {
             return self.object(error);
         }
@@ -171,13 +190,17 @@ impl<'r> Attempt<'r> {
     }
 
     pub(super) fn count_warning(&self) {
-        if let Some(code) = self.rare.as_ref().and_then(|rare| rare.warning) {
-            self.gate().0.counters.warned(self.route.index, code);
-            self.span.in_scope(|| tracing::warn!(gen_ai.tool.name = %self.tool.name, readfirst.warning = code, "would be refused"));
+        if let Some(&code) = self.option(|rare| &rare.warning) {
+            rarely(|| {
+                let _span = self.span.enter();
+                self.gate().0.counters.warned(self.route.index, code);
+                tracing::warn!(gen_ai.tool.name = %self.tool.name, readfirst.warning = code, "would be refused");
+            });
         }
     }
 
-    pub(super) fn refuse_unparsed(mut self, text: &str, error: GateError) -> Delivery {
+    #[cold]
+    pub(super) fn refuse_unparsed(mut self, text: &str, error: Refusal) -> Delivery {
         let readable =
             self.tool.redacted.is_empty() && !self.trace().inner.secrets.any() && text.len() <= ERROR_BYTES;
         let object = readable.then(|| serde_json::from_str::<serde_json::Map<_, _>>(text).ok()).flatten();
@@ -187,9 +210,10 @@ impl<'r> Attempt<'r> {
     }
 
     /// Records that the body was not run. `noted` is a code for the row in place of the error's own.
-    pub(super) fn refuse(&mut self, error: GateError, noted: Option<&'static str>) -> Delivery {
+    #[cold]
+    pub(super) fn refuse(&mut self, error: Refusal, noted: Option<&'static str>) -> Delivery {
         if self.is_replay() {
-            self.rare().replayed.refusal.get_or_insert(error);
+            self.rare().replayed.refusal.get_or_insert(*error);
             return self.replayed();
         }
         if self.route.purpose.runs_body() {
@@ -204,9 +228,10 @@ impl<'r> Attempt<'r> {
             };
             self.span.in_scope(|| refused.log(self.record.clone(), noted));
         }
-        Delivery::refusal(error)
+        Delivery::Refusal(error)
     }
 
+    #[cold]
     pub(super) fn replayed(&mut self) -> Delivery {
         self.rare().replayed.targets = self.record.targets.to_vec();
         Delivery::Replayed(Box::new(std::mem::take(&mut self.rare().replayed)))
@@ -230,7 +255,17 @@ impl<'r> Attempt<'r> {
 }
 
 impl Drop for Attempt<'_> {
+    #[inline]
     fn drop(&mut self) {
+        if !matches!(self.phase, Phase::Done) {
+            self.record_interruption();
+        }
+    }
+}
+
+impl Attempt<'_> {
+    #[cold]
+    fn record_interruption(&mut self) {
         match std::mem::replace(&mut self.phase, Phase::Done) {
             Phase::Done => {}
             Phase::Running if self.tool.kind.writes() => {
@@ -256,11 +291,12 @@ impl Drop for Attempt<'_> {
                     }
                 });
             }
-            Phase::Ending(end) => self.gate().record_end(self.record.clone(), end, PERSISTENTLY),
+            Phase::Ending(end) => self.gate().record_end(self.record.clone(), *end, PERSISTENTLY),
         }
     }
 }
 
+#[cold]
 fn span(route: &Route, record: &Record) -> Span {
     tracing::info_span!(
         "execute_tool",

@@ -1,12 +1,12 @@
 //! Step 11, the typed half: runs the body and turns what it returned into a [`Report`].
 
 use std::fmt::Display;
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
-
-use tracing::Instrument;
 
 use super::admit::Admission;
 use super::attempt::{Attempt, Phase};
+use super::failure::Failure;
 use super::finish::{Report, SUMMARY_BYTES};
 use super::hooks::After;
 use super::returns::{Output, Returned};
@@ -16,7 +16,7 @@ use crate::data::error::GateError;
 use crate::data::seen::Seen;
 use crate::gate::call::Call;
 use crate::gate::current::{CURRENT, Current, Panic, catch, guarded_sync};
-use crate::gate::runtime::within;
+use crate::gate::runtime::{aside, rarely, within};
 use crate::rules::outcome::classify;
 
 /// Every body takes one, and only the gate can make one.
@@ -36,14 +36,19 @@ impl<R> Ending<R> {
 
     /// What the function returns. A panic in its body goes on to its caller, as any function's would.
     pub fn result(self, refused: fn(GateError) -> R) -> R {
-        match (self.returned, self.panic, self.delivery) {
-            (_, Some(panic), _) => std::panic::resume_unwind(panic),
-            (Some(returned), ..) => returned,
-            (_, _, Delivery::Refusal(error)) => refused(*error),
-            _ => {
-                refused(GateError::Unavailable { tool: "the tool".into(), cause: "it gave no result".into() })
-            }
+        match self {
+            Self { returned: Some(returned), panic: None, .. } => returned,
+            Self { panic, delivery, .. } => refused(why_not(panic, delivery)),
         }
+    }
+}
+
+#[cold]
+fn why_not(panic: Option<Panic>, delivery: Delivery) -> GateError {
+    match (panic, delivery) {
+        (Some(panic), _) => std::panic::resume_unwind(panic),
+        (_, Delivery::Refusal(error)) => *error,
+        _ => GateError::Unavailable { tool: "the tool".into(), cause: "it gave no result".into() },
     }
 }
 
@@ -70,12 +75,12 @@ where
             attempt.recorded(recorded.as_deref(), &sees)
         }
         (Admission::Run, _) => match body(Pass(())) {
-            None => Report::Withheld(attempt.missing_state()),
+            None => Err(Failure::Withheld(attempt.missing_state()).into()),
             Some(body) => {
                 let stopped = attempt.run(pin!(async { returned = Some(body.await) })).await;
                 match (returned.as_ref().map(R::view), stopped) {
                     (Some(Ok(_)), _) if attempt.route.sent.as_ref().is_some_and(|call| call.loses_answer) => {
-                        Report::Lost("the test dropped its answer")
+                        lost("the test dropped its answer")
                     }
                     (Some(Ok(value)), _) => attempt
                         .succeeded(&|out| (after.abilities.serialize)(value, out), &|seen, call| {
@@ -88,7 +93,7 @@ where
                     }
                     (None, stopped) => {
                         panic = stopped;
-                        Report::Lost(if panic.is_some() { "it panicked" } else { "it timed out" })
+                        lost(if panic.is_some() { "it panicked" } else { "it timed out" })
                     }
                 }
             }
@@ -101,7 +106,13 @@ where
     Ending { returned, panic, delivery }
 }
 
+#[cold]
+fn lost(cause: &'static str) -> Report {
+    Err(Failure::Lost(cause).into())
+}
+
 /// A direct retry gets the earlier result as its own type, if that can be deserialised.
+#[cold]
 fn stopped<R: Returned>(attempt: &Attempt<'_>, delivery: Delivery, after: &After<'_, R>) -> Ending<R> {
     let returned = match &delivery {
         Delivery::Result(json) if attempt.route.sent.is_none() => Some((after.decode)(json).map_or_else(
@@ -128,14 +139,19 @@ impl Attempt<'_> {
         let call =
             Call::new(self.trace().clone(), self.record.clone(), self.route.turn, self.tool.kind.writes());
         (self.phase, self.call) = (Phase::Running, Some(call.clone()));
-        let body = pin!(CURRENT.scope(Current::Call(call), body).instrument(self.span.clone()));
-        let stopped = within(self.tool.timeout, catch(body)).await;
+        let mut body = pin!(CURRENT.scope(Current::Call(call), body));
+        let mut body = poll_fn(|cx| self.span.in_scope(|| body.as_mut().poll(cx)));
+        let body = catch(Pin::new(&mut body));
+        let stopped = match self.tool.timeout {
+            None => body.await.err(),
+            Some(limit) => aside(|| within(Some(limit), body)).await.and_then(Result::err),
+        };
         self.stop_lending();
-        stopped?.err()
+        stopped
     }
 
     fn succeeded(
-        &self,
+        &mut self,
         serialize: &dyn Fn(&mut Output) -> serde_json::Result<()>,
         sees: &Sees<'_>,
     ) -> Report {
@@ -148,26 +164,44 @@ impl Attempt<'_> {
             room: if whole { usize::MAX } else { SUMMARY_BYTES + 8 },
         };
         let serialized = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| serialize(&mut output)));
-        let json = String::from_utf8(output.json)
-            .unwrap_or_else(|cut| String::from_utf8_lossy(cut.as_bytes()).into_owned());
         let json = match serialized {
-            Ok(Err(error)) if !error.is_io() => Err(error.to_string()),
-            Ok(_) => Ok(json),
-            Err(_) => Err("serialising it panicked".to_owned()),
+            Ok(Err(error)) if !error.is_io() => return self.unshowable(&error),
+            Err(_) => return self.unshowable(&"serialising it panicked"),
+            Ok(_) => String::from_utf8(output.json),
         };
-        Report::Succeeded { json, seen: self.look(sees) }
-    }
-
-    /// What the `sees` hook says. If it panics, nothing can be taken as seen.
-    fn look(&self, sees: &Sees<'_>) -> Option<Seen> {
-        let mut seen = Seen::default();
         if self.tool.has(Hook::Sees) {
-            let call = self.call.clone().unwrap_or_else(|| self.for_hook());
-            guarded_sync(|| sees(&mut seen, &call)).ok()?;
+            self.look(|seen, call| {
+                sees(seen, call);
+                Some(())
+            });
         }
-        Some(seen)
+        Ok(json.unwrap_or_else(|cut| rarely(|| String::from_utf8_lossy(cut.as_bytes()).into_owned())))
     }
 
+    /// A write has happened all the same.
+    #[cold]
+    fn unshowable(&mut self, problem: &dyn Display) -> Report {
+        let text = self.scrub(format!("its result cannot be shown: {problem}"));
+        if !self.tool.kind.writes() {
+            return Err(Failure::Error { text, outcome: Outcome::Failed }.into());
+        }
+        Ok(serde_json::Value::from(format!("Done, but {text}")).to_string())
+    }
+
+    /// Notes what the `sees` hook says, and whether it could. If not, nothing can be taken as seen.
+    #[cold]
+    fn look(&mut self, sees: impl FnOnce(&mut Seen, &Call) -> Option<()>) -> bool {
+        let (mut seen, call) = (Seen::default(), self.call.clone().unwrap_or_else(|| self.for_hook()));
+        let said = matches!(guarded_sync(|| sees(&mut seen, &call)), Ok(Some(())));
+        if !said {
+            seen = Seen::default();
+            seen.own().nothing();
+        }
+        self.rare().seen = Some(seen);
+        said
+    }
+
+    #[cold]
     fn failed(
         &self,
         error: &dyn Display,
@@ -185,19 +219,15 @@ impl Attempt<'_> {
             false if self.tool.kind.writes() => classify(source, &text, self.whole_arguments()),
             false => Outcome::Failed,
         });
-        Report::Failed { text: self.scrub(text), outcome }
+        Err(Failure::Error { text: self.scrub(text), outcome }.into())
     }
 
+    #[cold]
     fn recorded(&mut self, json: Option<&str>, sees: &SeesRecorded<'_>) -> Report {
-        let Some(json) = json else {
-            return Report::Failed { text: String::new(), outcome: Outcome::Failed };
-        };
-        let decoded = std::cell::Cell::new(true);
-        let seen =
-            self.look(&|seen, call| decoded.set(sees(json, seen, call).is_some())).filter(|_| decoded.get());
-        if seen.is_none() {
+        let json = json.ok_or_else(|| Failure::Error { text: String::new(), outcome: Outcome::Failed })?;
+        if self.tool.has(Hook::Sees) && !self.look(|seen, call| sees(json, seen, call)) {
             self.rare().replayed.unevaluated.push("sees");
         }
-        Report::Succeeded { json: Ok(json.to_owned()), seen }
+        Ok(json.to_owned())
     }
 }

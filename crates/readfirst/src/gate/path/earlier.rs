@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use super::Refusal;
 use super::attempt::Attempt;
 use super::route::Delivery;
 use crate::data::error::GateError;
-use crate::data::row::{Row, Status};
+use crate::data::row::{Finding, Row, Status};
 use crate::data::text::clip;
 use crate::gate::runtime;
 use crate::rules::earlier::{Reckoning, reckon};
@@ -13,7 +14,7 @@ use crate::store::{Event, Standing};
 
 impl Attempt<'_> {
     /// Clears the way for another try, or ends the call: with a refusal, or with the earlier result.
-    pub(super) async fn reckon_with(&mut self, mut earlier: Row) -> Result<Option<Delivery>, GateError> {
+    pub(super) async fn reckon_with(&mut self, mut earlier: Row) -> Result<Option<Delivery>, Refusal> {
         let mut reckoning = reckon(self.tool, &self.record, &earlier);
         if !self.route.purpose.runs_body() {
             if self.is_replay() && reckoning == Reckoning::Duplicate {
@@ -32,7 +33,7 @@ impl Attempt<'_> {
         }
         match reckoning {
             Reckoning::Wait => self.wait_for(&earlier).await?,
-            Reckoning::Conflict => return Err(GateError::IdempotencyConflict { call: earlier.id }),
+            Reckoning::Conflict => return Err(GateError::IdempotencyConflict { call: earlier.id }.into()),
             Reckoning::Unsettled => self.lift(&earlier).await?,
             Reckoning::Repeat => self.join(earlier, true),
             Reckoning::Resume { identical } => self.join(earlier, identical),
@@ -58,7 +59,7 @@ impl Attempt<'_> {
         Ok(None)
     }
 
-    async fn release(&self, earlier: &Row) -> Result<(), GateError> {
+    async fn release(&self, earlier: &Row) -> Result<(), Refusal> {
         if earlier.holding {
             self.gate().0.store.amend(&earlier.record, Event::Released).await?;
         }
@@ -73,13 +74,34 @@ impl Attempt<'_> {
         rare.inherits = identical;
     }
 
+    /// This retry has taken over from the attempts that it joined. If it has a `result`, that
+    /// settles those that were unknown. What the store fails to take stays held, which is safe.
+    pub(super) async fn close_joined(&self, result: Option<&str>) {
+        for first in self.list(|rare| &rare.joined) {
+            if first.status == Status::Unknown {
+                let Some(json) = result else { continue };
+                let result = serde_json::from_str(json).unwrap_or_else(|_| json.into());
+                let finding = Finding::Happened(self.trace().inner.secrets.scrub_value(result));
+                if self.gate().record_finding(first, finding, "(retry)").await.is_err() {
+                    continue;
+                }
+            }
+            // Its hold has kept other writes out, so the trace's view follows the settlement too.
+            if let Ok(Some(at)) = self.gate().0.store.amend(&first.record, Event::Released).await {
+                self.record
+                    .changed()
+                    .for_each(|resource| self.trace().ledger().follow(resource, self.record.id, at));
+            }
+        }
+    }
+
     /// Another process has no lock here to hand over, so the store is polled.
-    async fn wait_for(&mut self, earlier: &Row) -> Result<(), GateError> {
+    async fn wait_for(&mut self, earlier: &Row) -> Result<(), Refusal> {
         let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
         while started.elapsed() < self.gate().0.settings.lock_wait {
             runtime::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(50));
-            match self.ask_store(false).await? {
+            match self.probe().await? {
                 Standing::Held(row) if row.id == earlier.id && row.status == Status::Attempting => {}
                 _ => return Ok(()),
             }
@@ -88,7 +110,7 @@ impl Attempt<'_> {
     }
 
     /// Lifts the hold of a reversible write if the model has since looked at what it would have changed.
-    async fn lift(&self, earlier: &Row) -> Result<(), GateError> {
+    async fn lift(&self, earlier: &Row) -> Result<(), Refusal> {
         let since = earlier.stopped() + self.gate().0.settings.grace;
         let shared: Vec<_> =
             self.record.resources().filter(|name| earlier.changed().any(|held| held == *name)).collect();
@@ -106,7 +128,8 @@ impl Attempt<'_> {
                 call: earlier.id,
                 cause: earlier.end.as_ref().map(|end| clip(&end.text, 200).into_owned()).unwrap_or_default(),
                 advice: self.advice(earlier),
-            });
+            }
+            .into());
         }
         // The hold kept every other write out, so nothing but the release comes after those reads.
         if let Some(at) = self.gate().0.store.amend(&earlier.record, Event::Released).await? {
@@ -133,7 +156,7 @@ impl Attempt<'_> {
     }
 }
 
-fn duplicate(earlier: &Row) -> GateError {
+fn duplicate(earlier: &Row) -> Refusal {
     let result = clip(&earlier.result().unwrap_or_default(), 2000).into_owned();
-    GateError::Duplicate { tool: earlier.tool.to_string(), call: earlier.id, result }
+    GateError::Duplicate { tool: earlier.tool.to_string(), call: earlier.id, result }.into()
 }

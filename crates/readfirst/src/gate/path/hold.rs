@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use super::Refusal;
 use super::attempt::Attempt;
 use super::hooks::Before;
 use super::route::{Delivery, Purpose, Stage};
@@ -17,6 +18,7 @@ use crate::data::id::Id;
 use crate::data::plan::{Plan, PlanStatus, Step};
 use crate::data::resource::Resource;
 use crate::gate::current::{Current, guarded, guarded_sync};
+use crate::gate::runtime::rarely;
 use crate::gate::trace::Trace;
 use crate::ledger::Saved;
 use crate::ledger::view::View;
@@ -82,9 +84,9 @@ impl Sealed {
 }
 
 impl Attempt<'_> {
-    pub(super) fn must_pause(&self, hooks: &Before<'_>) -> Result<Option<Pause>, GateError> {
+    pub(super) fn must_pause(&self, hooks: &Before<'_>) -> Result<Option<Pause>, Refusal> {
         let confirms = || {
-            Ok::<_, GateError>(
+            Ok::<_, Refusal>(
                 !self.route.purpose.is_approved() && self.inherited().is_none() && self.confirms(hooks)?,
             )
         };
@@ -96,17 +98,17 @@ impl Attempt<'_> {
         })
     }
 
-    fn confirms(&self, hooks: &Before<'_>) -> Result<bool, GateError> {
+    fn confirms(&self, hooks: &Before<'_>) -> Result<bool, Refusal> {
         if self.tool.kind == Kind::Destructive && self.gate().0.settings.confirm_destructive {
             return Ok(true);
         }
         if !self.tool.has(Hook::Confirm) {
             return Ok(self.tool.approver.is_some());
         }
-        guarded_sync(|| (hooks.confirm)(&self.for_hook())).map_err(|panic| self.unavailable(panic))
+        rarely(|| guarded_sync(|| (hooks.confirm)(&self.for_hook())).map_err(|panic| self.unavailable(panic)))
     }
 
-    pub(super) async fn pause(&mut self, pause: Pause, hooks: &Before<'_>) -> Result<Delivery, GateError> {
+    pub(super) async fn pause(&mut self, pause: Pause, hooks: &Before<'_>) -> Result<Delivery, Refusal> {
         match pause {
             Pause::Rehearsal => Ok(self.rehearsed(hooks).await),
             Pause::Shadow { would_confirm } => {
@@ -115,10 +117,10 @@ impl Attempt<'_> {
                     tool: self.name(),
                     preview: self.preview(hooks).await.map(Box::new),
                 };
-                Ok(self.refuse(shadowed, would_confirm.then_some("approval_required")))
+                Ok(self.refuse(shadowed.into(), would_confirm.then_some("approval_required")))
             }
             Pause::Confirm => {
-                Err(GateError::ApprovalRequired { tool: self.name(), plan: self.hold(hooks).await? })
+                Err(GateError::ApprovalRequired { tool: self.name(), plan: self.hold(hooks).await? }.into())
             }
         }
     }
@@ -172,7 +174,7 @@ impl Attempt<'_> {
     }
 
     /// Stores the call as a plan of one step, unless an identical call on the same state is waiting.
-    async fn hold(&self, hooks: &Before<'_>) -> Result<Id, GateError> {
+    async fn hold(&self, hooks: &Before<'_>) -> Result<Id, Refusal> {
         let (gate, origin) = (self.gate(), &self.record.origin);
         let rested_on: Vec<_> = self
             .record

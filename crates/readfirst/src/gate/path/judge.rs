@@ -1,5 +1,6 @@
 //! Steps 7 and 8: the ledger and the tool's check.
 
+use super::Refusal;
 use super::attempt::Attempt;
 use super::hold::Pause;
 use super::hooks::Before;
@@ -10,18 +11,28 @@ use crate::data::row::Status;
 use crate::data::time::Seq;
 use crate::gate::current::guarded_sync;
 use crate::gate::objection::{Objection, Reason};
+use crate::gate::runtime::{aside, rarely};
 use crate::ledger::view::View;
 use crate::rules::grounding::{self, Gap};
 
 impl Attempt<'_> {
     /// Judges a write by everything but the store, and says whether it must then pause.
-    pub(super) async fn judge(&mut self, hooks: &Before<'_>) -> Result<Option<Pause>, GateError> {
-        let (mut clock, mut versions) = (Seq(0), Vec::new());
+    pub(super) async fn judge(&mut self, hooks: &Before<'_>) -> Result<Option<Pause>, Refusal> {
         if !self.gate().0.types.is_empty() && !self.record.origin.ungrounded {
-            (clock, versions) = Box::pin(self.present()).await?;
+            let (clock, versions) = aside(|| self.present()).await?;
+            return self.judge_against(&versions, clock, hooks);
         }
-        let grounded = self.ground(&versions, clock)?;
-        if !self.inherit(&versions) {
+        self.judge_against(&[], Seq(0), hooks)
+    }
+
+    fn judge_against(
+        &mut self,
+        versions: &[Option<Version>],
+        clock: Seq,
+        hooks: &Before<'_>,
+    ) -> Result<Option<Pause>, Refusal> {
+        let grounded = self.ground(versions, clock)?;
+        if self.inherited().is_none() || !self.inherit(versions) {
             let verdict = grounded.map_or_else(|| self.judge_arguments(hooks), Err);
             verdict.or_else(|error| self.object_or_warn(error))?;
         }
@@ -29,13 +40,13 @@ impl Attempt<'_> {
     }
 
     /// Each target's version now, and the clock from before that.
-    async fn present(&self) -> Result<(Seq, Vec<Option<Version>>), GateError> {
+    async fn present(&self) -> Result<(Seq, Vec<Option<Version>>), Refusal> {
         let creates = self.record.targets.iter().any(|target| target.needs == Needs::FullOrAbsent);
         let clock = if creates { self.gate().0.store.clock().await? } else { Seq(0) };
         Ok((clock, self.versions().await?))
     }
 
-    pub(super) async fn versions(&self) -> Result<Vec<Option<Version>>, GateError> {
+    pub(super) async fn versions(&self) -> Result<Vec<Option<Version>>, Refusal> {
         let mut versions = Vec::with_capacity(self.record.targets.len());
         for resource in self.record.resources() {
             versions.push(
@@ -46,7 +57,7 @@ impl Attempt<'_> {
     }
 
     /// Gives each target its ground, and returns the refusal that the ledger calls for, if any.
-    fn ground(&mut self, versions: &[Option<Version>], clock: Seq) -> Result<Option<GateError>, GateError> {
+    fn ground(&mut self, versions: &[Option<Version>], clock: Seq) -> Result<Option<Refusal>, Refusal> {
         let (route, trace) = (self.route, self.trace());
         if trace.own_callers().next().is_some() {
             self.borrow_views();
@@ -64,14 +75,15 @@ impl Attempt<'_> {
         for (index, target) in self.edit().targets.iter_mut().enumerate() {
             let known = ledger.knowledge(&target.resource, route.turn);
             let gap = grounding::ground(target, known, versions.get(index).and_then(Option::as_ref), clock);
-            if let Some(gap) = gap.filter(|_| !created(&target.resource)) {
-                gaps.push((target.resource.clone(), gap));
+            if let Some(gap) = gap {
+                rarely(|| gaps.extend((!created(&target.resource)).then(|| (target.resource.clone(), gap))));
             }
         }
-        Ok(grounding::refusal(&gaps))
+        Ok(if gaps.is_empty() { None } else { grounding::refusal(&gaps) })
     }
 
     /// Copies into a body's own ledger what its callers had seen of this call's resources.
+    #[cold]
     fn borrow_views(&self) {
         let (trace, turn) = (self.trace(), self.route.turn);
         for resource in self.record.resources() {
@@ -86,6 +98,7 @@ impl Attempt<'_> {
 
     /// An identical retry stands on the first attempt's grounds, which passed these steps then. If
     /// that attempt may have happened, a changed version may be its own doing.
+    #[cold]
     fn inherit(&mut self, versions: &[Option<Version>]) -> bool {
         let Some(first) = self.inherited() else { return false };
         let unchanged = first.targets.iter().zip(versions).all(|(target, now)| {
@@ -102,7 +115,15 @@ impl Attempt<'_> {
     }
 
     /// The part of the judgement that reads share: preconditions, citations and the check.
-    pub(super) fn judge_arguments(&mut self, hooks: &Before<'_>) -> Result<(), GateError> {
+    pub(super) fn judge_arguments(&mut self, hooks: &Before<'_>) -> Result<(), Refusal> {
+        if !self.tool.preconditions.is_empty() || !self.tool.cited.is_empty() {
+            self.judge_by_earlier_calls()?;
+        }
+        if self.tool.has(Hook::Check) { self.check(hooks) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn judge_by_earlier_calls(&self) -> Result<(), Refusal> {
         let (trace, turn, purpose) = (self.trace(), self.route.turn, &self.route.purpose);
         if !self.record.origin.ungrounded && !purpose.is_approved() {
             let planned =
@@ -118,35 +139,38 @@ impl Attempt<'_> {
                 trace.search(turn, |ledger, turn| mentions(ledger, turn).then_some(())).is_some()
             })?;
         }
-        if self.tool.has(Hook::Check) { self.check(hooks) } else { Ok(()) }
+        Ok(())
     }
 
-    fn check(&mut self, hooks: &Before<'_>) -> Result<(), GateError> {
+    #[cold]
+    fn check(&mut self, hooks: &Before<'_>) -> Result<(), Refusal> {
         let call = self.for_hook();
         let verdict = guarded_sync(|| (hooks.check)(&call)).unwrap_or_else(|panic| Err(panic.into()));
         self.rare().consulted = call.consulted();
         match verdict {
             Ok(()) => Ok(()),
             Err(Objection(Reason::Message(reason))) => {
-                Err(GateError::CheckFailed { tool: self.name(), reason: self.scrub(reason) })
+                Err(GateError::CheckFailed { tool: self.name(), reason: self.scrub(reason) }.into())
             }
             Err(Objection(Reason::Unread(resource))) => {
                 let ledger = self.trace().ledger();
                 let known = ledger.knowledge(&resource, self.route.turn);
                 let forgotten = known.view.is_some_and(View::is_forgotten);
                 let resources = vec![self.scrub(resource.to_string()).into()];
-                Err(match known.pending {
+                Err(Box::new(match known.pending {
                     true => GateError::ReadInSameTurn { resources },
                     false => GateError::NotRead { resources, forgotten, next: NextStep::default() },
-                })
+                }))
             }
         }
     }
 
     /// The refusal for `resources` that the store has later writes to, unless the gate's own
     /// `verdict` is the more fundamental.
-    pub(super) fn stale(&self, resources: Vec<Resource>, verdict: Option<GateError>) -> GateError {
-        if let Some(error @ (GateError::NotRead { .. } | GateError::ReadInSameTurn { .. })) = verdict {
+    pub(super) fn stale(&self, resources: Vec<Resource>, verdict: Option<Refusal>) -> Refusal {
+        if let Some(error) = verdict
+            && matches!(*error, GateError::NotRead { .. } | GateError::ReadInSameTurn { .. })
+        {
             return error;
         }
         let ledger = self.trace().ledger();

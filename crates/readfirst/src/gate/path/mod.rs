@@ -3,13 +3,17 @@
 //! | step | where |
 //! |---|---|
 //! | 1–2: trace, tool, arguments | `route` |
-//! | 3–5: resources, scope, locks; 10: the row | `admit` |
+//! | 3–10, in order; 4: the scope; 10: the row | `admit` |
+//! | 3: resources | `naming` |
+//! | 5: locks | `claim` |
 //! | 6: earlier writes | `earlier` |
 //! | 7–8: the ledger and the check | `judge`, with `remedy` |
 //! | 9: shadow mode and confirmation | `hold` |
-//! | 11: the body and its outcome | `conclude`, then `finish` |
+//! | 11: the body and its outcome | `conclude`, then `finish` or `failure` |
+//! | 11: what the result showed | `sight`, then `learn` |
 //!
-//! Only `conclude` is generic, so each tool adds little code to a program.
+//! Only `conclude` is generic, so each tool adds little code to a program. A small call's time goes
+//! on fetching instructions, so what most calls skip is set `aside`, done `rarely` or `#[cold]`.
 
 #![allow(
     missing_docs,
@@ -19,15 +23,23 @@
 
 mod admit;
 mod attempt;
+mod claim;
 mod conclude;
 mod earlier;
+mod failure;
 mod finish;
 pub(crate) mod hold;
 mod hooks;
 mod judge;
+mod learn;
+mod naming;
 mod remedy;
 mod returns;
 pub(crate) mod route;
+mod sight;
+
+/// Boxed, so that a step that passes returns one word.
+type Refusal = Box<crate::data::error::GateError>;
 
 pub use self::admit::admit;
 pub(crate) use self::attempt::{CANCELLED, NEVER_RUN};

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::Refusal;
+use super::admit::Admission;
 use super::attempt::Attempt;
 use super::route::{Delivery, Purpose, Rehearsal, Stage};
 use crate::data::declaration::Hook;
@@ -14,17 +16,22 @@ use crate::gate::trace::Trace;
 use crate::rules::remedy::{call_for, may_show, names};
 
 impl Attempt<'_> {
-    pub(super) async fn refuse_with_remedy(&mut self, mut error: GateError) -> Delivery {
-        if !self.route.purpose.is(Stage::Remedy) {
-            self.add_remedy(&mut error).await;
-        }
-        self.refuse(error, None)
-    }
-
-    pub(super) async fn add_remedy_to_replayed(&mut self) {
-        if let Some(mut error) = self.rare().replayed.refusal.take() {
-            self.add_remedy(&mut error).await;
-            self.rare().replayed.refusal = Some(error);
+    /// Refuses, or in replay goes on, with the next step added to the refusal.
+    pub(super) async fn with_remedy(&mut self, verdict: Result<Admission, Refusal>) -> Admission {
+        match verdict {
+            Ok(admission) => {
+                if let Some(mut error) = self.rare().replayed.refusal.take() {
+                    self.add_remedy(&mut error).await;
+                    self.rare().replayed.refusal = Some(error);
+                }
+                admission
+            }
+            Err(mut error) => {
+                if !self.route.purpose.is(Stage::Remedy) {
+                    self.add_remedy(&mut error).await;
+                }
+                Admission::Stop(self.refuse(error, None))
+            }
         }
     }
 

@@ -4,10 +4,11 @@ use std::any::{Any, TypeId};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use serde_json::Value;
 use smol_str::SmolStr;
 
+use super::Refusal;
 use super::attempt::{Attempt, Refused};
 use super::hold::Rehearsed;
 use crate::arguments::parse::Parser;
@@ -17,18 +18,19 @@ use crate::data::record::{Record, Target};
 use crate::data::resource::Resource;
 use crate::data::text::clip;
 use crate::gate::current::guarded_sync;
-use crate::gate::registry::{Registered, Registry};
+use crate::gate::registry::Registered;
+use crate::gate::runtime::rarely;
 use crate::gate::trace::Trace;
 
 /// A call that has found its trace and its tool.
 pub struct Route {
     pub(crate) trace: Trace,
     pub(crate) index: usize,
-    pub(super) number: u64,
-    pub(super) turn: u64,
-    pub(super) purpose: Purpose,
+    pub(crate) number: u64,
+    pub(crate) turn: u64,
+    pub(crate) purpose: Purpose,
     /// What a model sent. A direct call has typed arguments instead.
-    pub(super) sent: Option<ToolCall>,
+    pub(crate) sent: Option<ToolCall>,
 }
 
 /// Why a call is going down the path.
@@ -106,49 +108,37 @@ pub enum Delivery {
     Result(String),
     /// The tool's own error.
     Failure(String),
-    Refusal(Box<GateError>),
+    Refusal(Refusal),
     Rehearsed(Box<Rehearsed>),
     Replayed(Box<Replayed>),
 }
 
 impl Delivery {
-    pub(crate) fn refusal(error: GateError) -> Self {
-        Self::Refusal(Box::new(error))
-    }
-
     pub(crate) fn into_content(self, writes: bool) -> Content {
         match self {
             Self::Result(json) => Content::result(json, writes),
-            Self::Failure(error) => Content::failure(&error),
-            Self::Refusal(error) => Content::refusal(*error),
-            Self::Rehearsed(_) | Self::Replayed(_) => Content::failure("the tool was not run"),
+            other => rarely(|| match other {
+                Self::Failure(error) => Content::failure(&error),
+                Self::Refusal(error) => Content::refusal(*error),
+                _ => Content::failure("the tool was not run"),
+            }),
         }
     }
 }
 
 impl Route {
     /// The route of a `#[tool]` function that was called as a function.
-    pub fn direct(function: TypeId, name: &str) -> Result<Self, GateError> {
-        let trace = Trace::current().ok_or_else(|| GateError::NoTrace { tool: name.into() })?;
+    pub fn direct(function: TypeId, name: &str) -> Result<Self, Refusal> {
+        let trace = Trace::current().ok_or_else(|| rarely(|| GateError::NoTrace { tool: name.into() }))?;
         let number = trace.reserve(1);
         let turn = trace.turn_of(number);
-        let index = find(&trace, name, |registry| registry.function(function), number, turn, &Purpose::Run)?;
+        let index = trace.gate().0.registry.function(function);
+        let index = trace.take_call(name, index, number, turn, &Purpose::Run)?;
         Ok(Self { trace, index, number, turn, purpose: Purpose::Run, sent: None })
     }
 
-    pub(crate) fn named(
-        trace: &Trace,
-        call: ToolCall,
-        number: u64,
-        turn: u64,
-        purpose: Purpose,
-    ) -> Result<Self, GateError> {
-        let index = find(trace, &call.name, |registry| registry.named(&call.name), number, turn, &purpose)?;
-        Ok(Self { trace: trace.clone(), index, number, turn, purpose, sent: Some(call) })
-    }
-
     /// Parses what the model sent, or records the refusal and returns it.
-    pub fn parse<A: DeserializeOwned>(&self) -> Result<A, Delivery> {
+    pub fn parse<'r, A: Deserialize<'r>>(&'r self) -> Result<A, Delivery> {
         self.parse_with(|parser, text| parser.typed(text))
     }
 
@@ -156,21 +146,20 @@ impl Route {
         self.parse_with(|parser, text| parser.untyped(text))
     }
 
-    fn parse_with<A>(
-        &self,
-        parse: impl FnOnce(&Parser<'_>, &str) -> Result<A, GateError>,
+    fn parse_with<'r, A>(
+        &'r self,
+        parse: impl FnOnce(&Parser<'_>, &'r str) -> Result<A, Refusal>,
     ) -> Result<A, Delivery> {
         let tool = self.tool();
         let max_bytes = self.trace.gate().0.settings.max_argument_bytes;
         let parser = Parser { tool: &tool.declaration, open: tool.open_schema, max_bytes };
         let text = self.sent.as_ref().map_or("", ToolCall::arguments);
-        let invalid = |problem: &str| GateError::InvalidArguments {
-            tool: tool.spec.name.clone(),
-            field: None,
-            problem: problem.into(),
+        let refusal = match guarded_sync(|| parse(&parser, text)) {
+            Ok(Ok(arguments)) => return Ok(arguments),
+            Ok(Err(refusal)) => refusal,
+            Err(panic) => parser.invalid(None, panic.into()),
         };
-        let parsed = guarded_sync(|| parse(&parser, text)).unwrap_or_else(|panic| Err(invalid(panic)));
-        parsed.map_err(|error| self.attempt().refuse_unparsed(text, error))
+        Err(self.attempt().refuse_unparsed(text, refusal))
     }
 
     /// The trace's or the gate's state that `pick` accepts. Replay has none.
@@ -179,6 +168,7 @@ impl Route {
     }
 
     /// Starts the record of this call.
+    #[inline]
     pub fn attempt(&self) -> Attempt<'_> {
         Attempt::new(self)
     }
@@ -192,37 +182,59 @@ impl Route {
     }
 }
 
-fn find(
-    trace: &Trace,
-    name: &str,
-    lookup: impl FnOnce(&Registry) -> Option<usize>,
-    number: u64,
-    turn: u64,
-    purpose: &Purpose,
-) -> Result<usize, GateError> {
-    let gate = trace.gate();
-    let index = lookup(&gate.0.registry);
-    if purpose.runs_body() {
-        gate.0.counters.called(index, trace.call_id(number));
+impl Trace {
+    /// Step 1, for a call by name. Gives the tool's place in the registry.
+    pub(crate) fn find_named(
+        &self,
+        name: &str,
+        number: u64,
+        turn: u64,
+        purpose: &Purpose,
+    ) -> Result<usize, Refusal> {
+        self.take_call(name, self.gate().0.registry.named(name), number, turn, purpose)
     }
-    let error = match (trace.inner.strikes.check(), index) {
-        (Ok(()), Some(index)) => return Ok(index),
-        (Err(halted), _) => halted,
-        (Ok(()), None) => GateError::UnknownTool {
-            tool: clip(name, 80).into(),
-            available: trace.callable().map(|(_, tool)| tool.spec.name.clone()).collect(),
-        },
-    };
-    if purpose.runs_body() {
-        // The arguments are left out: with no declaration, nothing says which of them are secret.
-        let mut record = start_record(trace, clip(name, 80).as_ref().into(), number, turn, purpose);
-        record.kind = index.map(|index| gate.0.registry.tools[index].declaration.kind).unwrap_or_default();
-        record.arguments = "null".into();
-        Refused { trace, index, turn, error: &error }.log(Arc::new(record), None);
+
+    #[inline]
+    fn take_call(
+        &self,
+        name: &str,
+        index: Option<usize>,
+        number: u64,
+        turn: u64,
+        purpose: &Purpose,
+    ) -> Result<usize, Refusal> {
+        if purpose.runs_body() {
+            self.gate().0.counters.called(index, self.call_id(number));
+        }
+        index.filter(|_| !self.is_halted()).ok_or_else(|| self.turn_away(name, index, number, turn, purpose))
     }
-    Err(error)
+
+    #[cold]
+    fn turn_away(
+        &self,
+        name: &str,
+        index: Option<usize>,
+        number: u64,
+        turn: u64,
+        purpose: &Purpose,
+    ) -> Refusal {
+        let (name, tools) = (clip(name, 80), &self.gate().0.registry.tools);
+        let error = self.inner.strikes.check().err().unwrap_or_else(|| GateError::UnknownTool {
+            tool: name.to_string(),
+            available: self.callable().map(|(_, tool)| tool.spec.name.clone()).collect(),
+        });
+        if purpose.runs_body() {
+            // The arguments are left out: with no declaration, nothing says which of them are secret.
+            let mut record = start_record(self, name.as_ref().into(), number, turn, purpose);
+            record.kind = index.map(|index| tools[index].declaration.kind).unwrap_or_default();
+            record.arguments = "null".into();
+            Refused { trace: self, index, turn, error: &error }.log(Arc::new(record), None);
+        }
+        error.into()
+    }
 }
 
+#[inline(always)]
 pub(super) fn start_record(
     trace: &Trace,
     tool: SmolStr,

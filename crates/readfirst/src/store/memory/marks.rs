@@ -37,7 +37,7 @@ struct Mark {
 
 /// The shards of one record's claims, locked together.
 pub(super) struct Locked<'a> {
-    tenant: &'a str,
+    tenant: &'a SmolStr,
     /// One bit for each shard in `guards`.
     present: u64,
     guards: SmallVec<[MutexGuard<'a, Shard>; 2]>,
@@ -53,8 +53,9 @@ impl Marks {
         Self(std::array::from_fn(|_| Padded::default()))
     }
 
+    #[inline]
     pub(super) fn lock<'a>(&'a self, record: &'a Record) -> Locked<'a> {
-        let tenant = record.origin.tenant.as_str();
+        let tenant = &record.origin.tenant;
         let present =
             record.claims().fold(0_u64, |bits, name| bits | 1 << shard_of(name.hash_within(tenant)));
         let (mut guards, mut rest) = (SmallVec::new(), present);
@@ -65,16 +66,9 @@ impl Marks {
         Locked { tenant, present, guards }
     }
 
-    pub(super) fn written(&self, tenant: &str, name: &Resource) -> Seq {
+    pub(super) fn written(&self, tenant: &SmolStr, name: &Resource) -> Seq {
         let hash = name.hash_within(tenant);
-        let shard = lock(&self.0[shard_of(hash)]);
-        shard.marks.find(hash, |mark| mark.is(tenant, name)).map_or(shard.floor, |mark| mark.written)
-    }
-}
-
-impl Mark {
-    fn is(&self, tenant: &str, name: &Resource) -> bool {
-        self.name == *name && self.tenant == tenant
+        lock(&self.0[shard_of(hash)]).get(hash, tenant, name).0
     }
 }
 
@@ -87,51 +81,60 @@ impl Locked<'_> {
     /// The last write to `name`, and who holds it.
     pub(super) fn get(&self, name: &Resource) -> (Seq, &[Id]) {
         let (guard, hash) = self.place(name);
-        let shard = &self.guards[guard];
-        let mark = shard.marks.find(hash, |mark| mark.is(self.tenant, name));
-        mark.map_or((shard.floor, &[]), |mark| (mark.written, &mark.holders))
+        self.guards[guard].get(hash, self.tenant, name)
     }
 
     pub(super) fn hold(&mut self, name: &Resource, call: Id) {
         let (guard, hash) = self.place(name);
-        self.guards[guard].entry(hash, self.tenant, name).into_mut().holders.push(call);
+        let shard = &mut *self.guards[guard];
+        let index = shard.find(hash, self.tenant, name).unwrap_or_else(|| shard.add(hash, self.tenant, name));
+        if let Some(mark) = shard.marks.get_bucket_mut(index) {
+            mark.holders.push(call);
+        }
     }
 
     /// Drops the hold of `freed`, and notes a write.
     pub(super) fn update(&mut self, name: &Resource, freed: Option<Id>, wrote: Option<Seq>) {
         let (guard, hash) = self.place(name);
         let shard = &mut *self.guards[guard];
-        let floor = shard.floor;
-        let mut entry = shard.entry(hash, self.tenant, name);
+        let index = shard.find(hash, self.tenant, name).unwrap_or_else(|| shard.add(hash, self.tenant, name));
+        let Ok(mut entry) = shard.marks.get_bucket_entry(index) else { return };
         let mark = entry.get_mut();
         if let Some(index) = mark.holders.iter().position(|holder| Some(*holder) == freed) {
             mark.holders.remove(index);
         }
         mark.written = wrote.unwrap_or(mark.written);
-        if mark.holders.is_empty() && mark.written == floor {
+        if mark.holders.is_empty() && mark.written == shard.floor {
             entry.remove();
         }
     }
 }
 
 impl Shard {
-    fn entry(
-        &mut self,
-        hash: u64,
-        tenant: &str,
-        name: &Resource,
-    ) -> hashbrown::hash_table::OccupiedEntry<'_, Mark> {
+    /// The place of a name's mark in the table.
+    #[inline(never)]
+    fn find(&self, hash: u64, tenant: &SmolStr, name: &Resource) -> Option<usize> {
+        self.marks.find_bucket_index(hash, |mark| mark.name == *name && mark.tenant == *tenant)
+    }
+
+    /// The last write to a name, and who holds it.
+    fn get(&self, hash: u64, tenant: &SmolStr, name: &Resource) -> (Seq, &[Id]) {
+        let mark = self.find(hash, tenant, name).and_then(|index| self.marks.get_bucket(index));
+        mark.map_or((self.floor, &[]), |mark| (mark.written, &mark.holders))
+    }
+
+    #[cold]
+    fn add(&mut self, hash: u64, tenant: &SmolStr, name: &Resource) -> usize {
         if self.marks.len() > 2 * self.left.max(KEPT) {
             self.trim();
         }
-        let entry =
-            self.marks.entry(hash, |mark| mark.is(tenant, name), |mark| mark.name.hash_within(&mark.tenant));
-        entry.or_insert_with(|| Mark {
-            tenant: tenant.into(),
+        let mark = Mark {
+            tenant: tenant.clone(),
             name: name.clone(),
             written: self.floor,
             holders: SmallVec::new(),
-        })
+        };
+        self.marks.insert_unique(hash, mark, |mark| mark.name.hash_within(&mark.tenant)).bucket_index()
     }
 
     #[cold]

@@ -15,7 +15,7 @@ use crate::data::plan::{Plan, PlanQuery};
 use crate::data::query::Query;
 use crate::data::record::Record;
 use crate::data::resource::Resource;
-use crate::data::row::Row;
+use crate::data::row::{Claim, Row};
 use crate::data::time::Timestamp;
 use crate::sync::{Padded, lock};
 
@@ -79,13 +79,10 @@ impl Inner {
 
     fn stand(&self, record: &Arc<Record>, passes: &[Id], begin: bool) -> Result<Standing, StoreError> {
         let mut marks = self.marks.lock(record);
-        let holder =
-            record.claims().find_map(|name| marks.get(name).1.iter().find(|id| !passes.contains(id)));
-        if let Some(&holder) = holder {
-            let row = self.log_of(holder).get(holder).cloned();
-            return row
-                .map(|row| Standing::Held(Box::new(row)))
-                .ok_or_else(|| StoreError::new("a hold has no row"));
+        for name in record.claims() {
+            if let Some(&holder) = marks.get(name).1.iter().find(|id| !passes.contains(id)) {
+                return self.held_by(holder);
+            }
         }
         let standing = Standing::of(record, self.now(), |resource| marks.get(resource).0);
         if begin && matches!(standing, Standing::Clear { .. }) {
@@ -95,7 +92,14 @@ impl Inner {
         Ok(standing)
     }
 
+    #[cold]
+    fn held_by(&self, holder: Id) -> Result<Standing, StoreError> {
+        let row = self.log_of(holder).get(holder).cloned();
+        row.map(|row| Standing::Held(Box::new(row))).ok_or_else(|| StoreError::new("a hold has no row"))
+    }
+
     /// Removes the settled rows from before `before` that still hold something.
+    #[cold]
     fn expire(&self, log: &Mutex<Log>, before: Timestamp) -> u64 {
         let mut removed = 0;
         let old = lock(log).holding_before(before);
@@ -118,7 +122,8 @@ impl Store for Memory {
     }
 
     fn written(&self, tenant: &str, resources: &[Resource]) -> Answer<Vec<Seq>> {
-        Answer::ready(Ok(resources.iter().map(|resource| self.0.marks.written(tenant, resource)).collect()))
+        let tenant = tenant.into();
+        Answer::ready(Ok(resources.iter().map(|resource| self.0.marks.written(&tenant, resource)).collect()))
     }
 
     fn begin(&self, record: &Arc<Record>, passes: &[Id]) -> Answer<Standing> {
@@ -140,12 +145,8 @@ impl Store for Memory {
                 Applied::Saved => None,
                 Applied::Wrote => Some(Seq(self.0.clock.fetch_add(1, Ordering::SeqCst) + 1)),
             };
-            let changes = record.once.iter().map(|_| false).chain(record.targets.iter().map(|t| t.changes));
-            // `holds` is a subsequence of `claims`, so one pass pairs them.
-            let mut kept = row.holds().peekable();
-            for (name, changes) in record.claims().zip(changes.chain([false])) {
-                let freed = kept.next_if_eq(&name).is_none().then_some(record.id);
-                marks.update(name, freed, wrote.filter(|_| changes));
+            for Claim { name, changes, held } in row.claim_states() {
+                marks.update(name, (!held).then_some(record.id), wrote.filter(|_| changes));
             }
             Some(wrote.unwrap_or_else(|| self.0.now()))
         });
