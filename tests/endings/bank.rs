@@ -45,13 +45,13 @@ impl Bank {
         self.requests.lock().unwrap().clone()
     }
 
-    fn receipt(&self, key: &str) -> Result<Option<String>> {
+    pub fn receipt(&self, key: &str) -> Result<Option<String>> {
         ensure!(!self.lookups_fail.load(Ordering::SeqCst), "lookups are down");
         let place = self.entries.lock().unwrap().iter().position(|(committed, _)| committed == key);
         Ok(place.map(|place| format!("receipt {}", place + 1)))
     }
 
-    async fn enter(&self, cents: u64, honour_key: bool) -> Result<String> {
+    pub async fn enter(&self, cents: u64, honour_key: bool) -> Result<String> {
         let key = Call::current().context("no call")?.key();
         self.requests.lock().unwrap().push(key.clone());
         let next = self.script.lock().unwrap().pop_front();

@@ -22,6 +22,7 @@ macro_rules! on_every_store {
     };
 }
 
+mod answers;
 mod bank;
 mod cancellation;
 mod errors;

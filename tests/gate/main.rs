@@ -1,6 +1,7 @@
 //! The gate as a user meets it: attribute, scope, arguments and dispatch.
 
 mod arguments;
+mod collections;
 mod dispatch;
 mod grounding;
 mod nesting;

@@ -81,3 +81,19 @@ async fn a_read_cannot_write_by_any_handle() {
     }
     assert_eq!(shop.note("N2"), None);
 }
+
+#[tokio::test]
+async fn a_tool_can_tell_the_trace_what_the_model_has_forgotten() {
+    #[tool(kind = "read")]
+    async fn compact() -> Result<()> {
+        readfirst::Trace::current().unwrap().forget_all();
+        Ok(())
+    }
+
+    let shop = Shop::new();
+    let trace = shop.builder().tools(tools![compact]).build().unwrap().trace(clerk());
+    assert_eq!(code(&trace, "get_order", json!({"id": "A"})).await, "ok");
+    assert_eq!(code(&trace, "compact", json!({})).await, "ok");
+    assert_eq!(code(&trace, "annotate", json!({"id": "A", "note": "x"})).await, "not_read");
+    assert_eq!(shop.note("A").unwrap(), "new");
+}

@@ -95,3 +95,27 @@ async fn a_remedy_is_offered_only_where_it_can_be_made() {
     assert_eq!(advice(tools![by_numbers], "-7").await, nothing);
     assert_eq!(advice(tools![guarded], "secret").await, nothing);
 }
+
+#[tokio::test]
+async fn a_read_that_showed_nothing_is_not_offered_again() {
+    #[tool(kind = "read", resource = "order:{id}", sees = |seen| seen.own().nothing())]
+    async fn count_lines(id: &str) -> Result<usize> {
+        Ok(id.len())
+    }
+
+    #[tool(kind = "read", resource = "order:{id}", sees = |seen| seen.own().version(1))]
+    async fn fetch(id: &str) -> Result<String> {
+        Ok(id.into())
+    }
+
+    let shop = Shop::new();
+    let gate = Gate::builder(Memory::new()).tools(tools![count_lines, fetch, annotate]).state(shop.clone());
+    let trace = gate.sandbox().build().unwrap().trace(clerk());
+    let write = || call("annotate", json!({"id": "A", "note": "x"}));
+    for offered in ["count_lines", "fetch"] {
+        let remedy = one(&trace, write()).await.refusal().unwrap().remedy().unwrap().clone();
+        assert_eq!(one(&trace, remedy).await.name(), offered);
+    }
+    assert!(!one(&trace, write()).await.is_error());
+    assert_eq!(shop.note("A").unwrap(), "x");
+}

@@ -225,3 +225,33 @@ async fn a_tool_can_be_imported_renamed_and_share_its_modules_name() {
     assert_eq!(say(&trace, "lookup", json!({})).await, "1");
     assert_eq!(say(&trace, "write", json!({})).await, "2");
 }
+
+#[tokio::test]
+async fn a_result_may_borrow() {
+    #[tool(kind = "read")]
+    async fn motto() -> Result<&'static str, String> {
+        Ok("read first")
+    }
+
+    #[tool(kind = "read")]
+    async fn first_word(text: &str) -> Result<Option<&str>, String> {
+        Ok(text.split(' ').next())
+    }
+
+    struct Sign(String);
+
+    impl Sign {
+        #[tool(kind = "read")]
+        fn text(&self, language: &str) -> Result<std::borrow::Cow<'_, str>, String> {
+            if language == "en" { Ok(self.0.as_str().into()) } else { Err("no translation".into()) }
+        }
+    }
+
+    let gate =
+        Gate::builder(Memory::new()).tools(tools![motto, first_word, Sign::text]).state(Sign("open".into()));
+    let trace = gate.build().unwrap().trace(Scope::new("alice"));
+    assert_eq!(say(&trace, "text", json!({"language": "en"})).await, "open");
+    assert_eq!(say(&trace, "motto", json!({})).await, "read first");
+    assert_eq!(say(&trace, "first_word", json!({"text": "then write"})).await, "then");
+    assert_eq!(trace.run(first_word("then write")).await, Ok(Some("then")));
+}

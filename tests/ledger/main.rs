@@ -14,3 +14,4 @@ mod property;
 mod races;
 mod snapshots;
 mod support;
+mod values;

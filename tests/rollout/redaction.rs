@@ -1,5 +1,6 @@
 //! Each test sends a secret down one route, and then looks for it everywhere that the gate writes.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use readfirst::audit::Query;
 use readfirst::plan::{PlanQuery, REVIEW};
-use readfirst::{Gate, GateError, Kind, Mode, Reply, Scope, Tool, ToolCall, Trace, tool, tools};
+use readfirst::{Gate, GateError, Kind, Mode, Reply, Resource, Scope, Tool, ToolCall, Trace, tool, tools};
 use readfirst_sqlite::Sqlite;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -64,6 +65,24 @@ async fn try_pin(
     Ok(json!([pin, hint]))
 }
 
+/// Fetch a card.
+#[tool(kind = "read", resource = "card:{number}")]
+async fn get_card(number: &str) -> Result<usize> {
+    Ok(number.len())
+}
+
+/// Lets its secret into a resource: in a nested call, or in what it says it showed.
+#[tool(kind = "read", sees = |number, seen| seen.record(Resource::new("card", number)))]
+async fn look_up(#[redact] number: &str, nest: bool) -> Result<usize> {
+    if nest { get_card(number).await } else { Ok(0) }
+}
+
+/// Split a payment, by card number.
+#[tool(kind = "read")]
+async fn split(#[redact] cards: BTreeMap<String, u8>) -> Result<()> {
+    bail!("declined {cards:?}")
+}
+
 fn built_at_run_time() -> Tool {
     let tool = Tool::builder("dynamic", Kind::Read).description("Echo.").redact("password");
     let schema = json!({"type": "object", "properties": {"password": {"type": "string"}}});
@@ -104,7 +123,7 @@ impl Vault {
         LazyLock::force(&LOG);
         let (folder, notes) = (tempfile::tempdir().unwrap(), Arc::new(Notes::default()));
         let gate = Gate::builder(Sqlite::open(folder.path().join("audit.db")).unwrap())
-            .tools(tools![set_password, remember, recall, try_pin])
+            .tools(tools![set_password, remember, recall, try_pin, get_card, look_up, split])
             .tools([built_at_run_time()])
             .state(notes.clone());
         let gate = gate.mode(mode).grace(Duration::ZERO).sandbox().build().unwrap();
@@ -292,5 +311,26 @@ async fn a_plan_keeps_it_apart_and_only_until_it_ends() {
         }
         assert_eq!(vault.notes.edits(), vec![SECRET; usize::from(approves)]);
         vault.assert_nothing_holds(CORE).await;
+    }
+}
+
+#[tokio::test]
+async fn it_reaches_no_resource() {
+    let (vault, number) = (Vault::open(Mode::Enforce), "4000056655665556");
+    let look_up = |nest| call(&vault.trace, "look_up", json!({"number": number, "nest": nest}));
+    assert!(!look_up(false).await.is_error());
+    assert!(look_up(true).await.text().contains("a redacted value cannot be part of a resource"));
+    vault.assert_nothing_holds(number).await;
+}
+
+#[tokio::test]
+async fn the_keys_of_a_redacted_map_are_secrets_too() {
+    let number = "5555555555554444";
+    for share in ["1", "\"all\"", "300", &format!("1,\"{number}\":2")] {
+        let vault = Vault::open(Mode::Enforce);
+        let sent = ToolCall::new("split", format!(r#"{{"cards":{{"{number}":{share}}}}}"#));
+        let reply = vault.trace.dispatch([sent]).await.remove(0);
+        assert!(reply.is_error() && !reply.text().contains(number), "{}", reply.text());
+        vault.assert_nothing_holds(number).await;
     }
 }

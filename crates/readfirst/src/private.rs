@@ -180,10 +180,13 @@ pub trait Decodes<T> {
     fn decode(&self, json: &str) -> Option<T>;
 }
 
-impl<T: serde::de::DeserializeOwned> Decodes<T> for &Probe<T> {
+// Method lookup ignores lifetimes, so with `DeserializeOwned` a `&str` would be chosen and then fail to compile.
+impl<T: serde::Deserialize<'static>> Decodes<T> for &Probe<T> {
     // A recorded `String` that happens to be JSON arrives unquoted.
     fn decode(&self, json: &str) -> Option<T> {
-        serde_json::from_str(json).or_else(|_| T::deserialize(Value::from(json))).ok()
+        let mut reader = serde_json::Deserializer::from_reader(json.as_bytes());
+        let whole = T::deserialize(&mut reader).ok().filter(|_| reader.end().is_ok());
+        whole.or_else(|| T::deserialize(Value::from(json)).ok())
     }
 }
 

@@ -1,9 +1,9 @@
 //! A borrowed parameter is parsed into a value that can own its data, and lent to the function,
 //! because `&str` cannot be deserialised from JSON that holds escapes.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{GenericArgument, PathArguments, Type};
+use syn::{GenericArgument, Lifetime, PathArguments, Type};
 
 use crate::signature::ungrouped;
 
@@ -47,6 +47,24 @@ pub fn lend(ty: &Type, place: &TokenStream) -> TokenStream {
         (ty, _) if matches!(ty, Type::Slice(_)) || is(ty, "str") || is(ty, "Path") => quote!((*#place)),
         _ => place.clone(),
     }
+}
+
+/// The type `tokens` with `lifetime` wherever it leaves one out, if it leaves any out.
+pub fn name_elided(tokens: TokenStream, lifetime: &Lifetime) -> Option<TokenStream> {
+    let is = |token: Option<&TokenTree>, text: &str| token.is_some_and(|token| token.to_string() == text);
+    let (mut tokens, mut named, mut elides) = (tokens.into_iter().peekable(), TokenStream::new(), false);
+    while let Some(token) = tokens.next() {
+        let replacement = match &token {
+            TokenTree::Group(group) => name_elided(group.stream(), lifetime)
+                .map(|inner| Group::new(group.delimiter(), inner).into_token_stream()),
+            _ if is(Some(&token), "&") && !is(tokens.peek(), "'") => Some(quote!(& #lifetime)),
+            _ if is(Some(&token), "'") && is(tokens.peek(), "_") => tokens.next().map(|_| quote!(#lifetime)),
+            _ => None,
+        };
+        elides |= replacement.is_some();
+        named.extend(replacement.unwrap_or_else(|| token.into()));
+    }
+    elides.then_some(named)
 }
 
 pub fn is_reference(ty: &Type) -> bool {

@@ -16,6 +16,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Attribute, FnArg, Ident, ItemFn, Pat, ReturnType};
 
+use self::borrow::name_elided;
 use crate::keys::Keys;
 use crate::signature::{Parameter, Signature, is_consumed};
 
@@ -192,16 +193,20 @@ impl Context<'_> {
         let Self { private, returns, signature, .. } = self;
         let sig = &signature.function.sig;
         let [route, attempt, admission, pass] = ["route", "attempt", "admission", "pass"].map(local);
-        let (attributes, name, generics, bounds) = (
-            self.hidden_attributes(),
-            hidden("gated", &sig.ident),
-            &sig.generics,
-            &sig.generics.where_clause,
-        );
+        let (attributes, name, bounds) =
+            (self.hidden_attributes(), hidden("gated", &sig.ident), &sig.generics.where_clause);
+        // Beside the route's, the lifetime that the result borrows for can no longer be left out.
+        let (mut generics, lifetime) =
+            (sig.generics.clone(), syn::Lifetime::new("'__result", Span::call_site()));
+        let borrowing = name_elided(returns.clone(), &lifetime);
+        generics
+            .params
+            .extend(borrowing.as_ref().map(|_| -> syn::GenericParam { syn::parse_quote!(#lifetime) }));
         let aliases: Vec<_> = signature.parameters.iter().map(alias).collect();
-        let types = signature.parameters.iter().map(|Parameter { ty, state, .. }| match state {
-            true => quote!(::core::option::Option<#ty>),
-            false => quote!(#ty),
+        let types = signature.parameters.iter().map(|Parameter { name, ty, state, .. }| {
+            let lends = borrowing.is_some() && (name == "self" || !signature.is_method());
+            let ty = name_elided(quote!(#ty), &lifetime).filter(|_| lends).unwrap_or(quote!(#ty));
+            if *state { quote!(::core::option::Option<#ty>) } else { ty }
         });
         let states = signature.parameters.iter().filter(|parameter| parameter.state).map(alias);
         let body = self.sibling("body");
@@ -211,7 +216,8 @@ impl Context<'_> {
         }
         let (before, kept, after) = (self.before(), self.kept(), self.after());
         let conclude = quote_spanned!(sig.ident.span()=> #private::conclude);
-        let ending = quote_spanned!(returns.span()=> #private::Ending<#returns>);
+        let result = borrowing.as_ref().unwrap_or(returns);
+        let ending = quote_spanned!(returns.span()=> #private::Ending<#result>);
         quote! {
             #attributes
             async fn #name #generics (#route: &#private::Route, #(#aliases: #types),*) -> #ending #bounds {

@@ -10,8 +10,16 @@ use crate::data::text::{clip, list, whole};
 #[derive(Debug)]
 pub(super) struct Mismatch {
     /// From the innermost field outwards.
-    path: Vec<String>,
+    path: Vec<Step>,
     problem: String,
+}
+
+#[derive(Debug)]
+enum Step {
+    Item(usize),
+    Field(String),
+    /// One that the schema does not name, so it is the model's own text.
+    Key(String),
 }
 
 impl Mismatch {
@@ -19,13 +27,20 @@ impl Mismatch {
         Self { path: Vec::new(), problem: problem.into() }
     }
 
-    fn inside(mut self, step: String) -> Self {
+    fn inside(mut self, step: Step) -> Self {
         self.path.push(step);
         self
     }
 
-    pub(super) fn describe(self) -> (String, String) {
-        let path: String = self.path.into_iter().rev().collect();
+    /// The field's path, and a sentence. Keys are left out inside a parameter that `is_secret`.
+    pub(super) fn describe(self, is_secret: impl Fn(&str) -> bool) -> (String, String) {
+        let secret = matches!(self.path.last(), Some(Step::Field(parameter)) if is_secret(parameter));
+        let write = |step| match step {
+            Step::Item(index) => format!("[{index}]"),
+            Step::Key(_) if secret => ".*".into(),
+            Step::Field(name) | Step::Key(name) => format!(".{name}"),
+        };
+        let path: String = self.path.into_iter().rev().map(write).collect();
         let field = path.strip_prefix('.').unwrap_or(&path).to_owned();
         let problem = format!("`{field}` {}", self.problem);
         (field, problem)
@@ -74,7 +89,7 @@ impl<'s> Coercer<'s> {
         for (index, item) in items.iter_mut().enumerate() {
             let fitted =
                 self.fit(schema["prefixItems"].get(index).unwrap_or(&schema["items"]), item, depth + 1);
-            first = first.and_then(|()| fitted.map_err(|mismatch| mismatch.inside(format!("[{index}]"))));
+            first = first.and_then(|()| fitted.map_err(|mismatch| mismatch.inside(Step::Item(index))));
         }
         first
     }
@@ -93,7 +108,10 @@ impl<'s> Coercer<'s> {
             }
             None => "there are no fields".to_owned(),
         };
-        let at = |name: &str, mismatch: Mismatch| mismatch.inside(format!(".{}", clip(name, 64)));
+        let at = |name: &str, mismatch: Mismatch| {
+            let step = if schema["properties"].get(name).is_some() { Step::Field } else { Step::Key };
+            mismatch.inside(step(clip(name, 64).into_owned()))
+        };
         let mut first = None;
         fields.retain(|name, value| {
             let declared = known.and_then(|known| known.get(name));
@@ -126,7 +144,9 @@ impl<'s> Coercer<'s> {
             return self.fit(only, value, depth + 1);
         }
         let (mut coerced, mut deepest) = (None, None::<Mismatch>);
+        let size = size(value);
         for branch in possible {
+            self.budget = self.budget.saturating_sub(size);
             if self.budget == 0 {
                 break;
             }
@@ -144,6 +164,16 @@ impl<'s> Coercer<'s> {
             deepest.unwrap_or_else(|| Mismatch::new("has none of the forms that its schema allows"))
         })?;
         Ok(())
+    }
+}
+
+/// What it costs to copy `value`, in the units of the budget.
+fn size(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / 8,
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() / 8 + size(field)).sum(),
+        _ => 0,
     }
 }
 

@@ -5,4 +5,5 @@ pub(crate) mod parse;
 pub(crate) mod recorded;
 pub(crate) mod schema;
 pub(crate) mod secrets;
+pub(crate) mod shape;
 mod strict;

@@ -70,6 +70,10 @@ impl Parser<'_> {
             serde_json::error::Category::Eof => {
                 self.invalid(None, "the JSON is cut off, so send it again, whole".into())
             }
+            // Its text quotes the key.
+            serde_json::error::Category::Data if !self.tool.redacted.is_empty() => {
+                self.invalid(None, format!("a key is given twice, before column {}", error.column()))
+            }
             _ => self.invalid(None, format!("they cannot be read as JSON ({error})")),
         })
     }
@@ -97,16 +101,16 @@ impl Parser<'_> {
             return self.mismatched(mismatch);
         }
         let field = clip(&error.path().to_string(), 200).into_owned();
-        let problem = if self.tool.redacts(parameter(&field)) {
-            format!("`{field}` is not an accepted value")
-        } else {
-            format!("`{field}` is not accepted ({})", clip(&error.inner().to_string(), 300))
-        };
+        let parameter = field.split(['.', '[']).next().unwrap_or_default();
+        if self.tool.redacts(parameter) {
+            return self.invalid(Some(parameter.into()), format!("`{parameter}` is not an accepted value"));
+        }
+        let problem = format!("`{field}` is not accepted ({})", clip(&error.inner().to_string(), 300));
         self.invalid(Some(field), problem)
     }
 
     fn mismatched(&self, mismatch: Mismatch) -> Box<GateError> {
-        let (field, problem) = mismatch.describe();
+        let (field, problem) = mismatch.describe(|parameter| self.tool.redacts(parameter));
         self.invalid(Some(field), problem)
     }
 
@@ -114,10 +118,6 @@ impl Parser<'_> {
     pub(crate) fn invalid(&self, field: Option<String>, problem: String) -> Box<GateError> {
         GateError::InvalidArguments { tool: self.tool.name.to_string(), field, problem }.into()
     }
-}
-
-fn parameter(path: &str) -> &str {
-    path.split(['.', '[']).next().unwrap_or(path)
 }
 
 #[cfg(test)]

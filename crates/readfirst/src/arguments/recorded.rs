@@ -10,6 +10,9 @@ use serde_json::{Map, Value};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
+use super::shape::Shape;
+use crate::data::declaration::Declaration;
+
 type Fields = SmallVec<[Field; 4]>;
 
 /// Where one argument stands in the JSON: its quoted name, a colon, and its value.
@@ -166,6 +169,24 @@ impl Arguments {
         serde_json::from_str(self.raw(name)).unwrap_or_else(|_| Map::new().into())
     }
 
+    /// Whether the argument has no value. A float that is not finite is written as null, so null
+    /// counts only where the parameter's type has it.
+    pub(crate) fn is_left_out(&self, tool: &Declaration, name: &str) -> bool {
+        let given = self.fields.iter().any(|field| field.is_named(self.json.as_bytes(), name));
+        !given || (self.raw(name) == "null" && Shape::of(&tool.schema).field(name).admits_null())
+    }
+
+    /// The values of the tool's redacted parameters, and the keys of the maps among them.
+    pub(crate) fn secrets(&self, tool: &Declaration) -> Vec<Value> {
+        let mut secrets = Vec::new();
+        for name in &tool.redacted {
+            let value = self.value(name);
+            Shape::of(&tool.schema).field(name).map_keys(&value, &mut secrets);
+            secrets.push(value);
+        }
+        secrets
+    }
+
     /// An object of only these arguments.
     pub(crate) fn only<'n>(&self, names: impl Iterator<Item = &'n str>) -> Value {
         names.map(|name| (name.to_owned(), self.value(name))).collect()
@@ -179,15 +200,4 @@ impl Arguments {
         }
         json
     }
-}
-
-/// `json` with its keys sorted, whether or not this build's maps keep their order.
-pub(crate) fn canonical(json: &str) -> String {
-    serde_json::from_str::<Value>(json).map_or_else(
-        |_| json.to_owned(),
-        |mut value| {
-            value.sort_all_objects();
-            value.to_string()
-        },
-    )
 }

@@ -1,12 +1,14 @@
 //! The `#[redact]` values that a trace has handled, so that echoes of them can be removed.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use crate::data::text::{find_token, scalars};
+use crate::data::needles::{Needles, is_token};
+use crate::data::text::scalars;
 use crate::sync::lock;
 
 pub(crate) const MASK: &str = "[redacted]";
@@ -17,10 +19,19 @@ const REMEMBERED: usize = 1024;
 /// A secret shorter than this is removed only where it stands alone, since `7` is in most texts.
 const SHORT: usize = 4;
 
+/// A secret this long does not stand in a text by chance.
+const DISTINCTIVE: usize = 8;
+
 #[derive(Default)]
 pub(crate) struct Secrets {
     any: AtomicBool,
-    forms: Mutex<VecDeque<String>>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    forms: VecDeque<String>,
+    index: Option<Needles>,
 }
 
 impl Secrets {
@@ -34,35 +45,47 @@ impl Secrets {
         }
         new.sort_unstable();
         new.dedup();
-        let mut forms = lock(&self.forms);
+        if new.is_empty() {
+            return;
+        }
+        let Known { forms, index } = &mut *lock(&self.known);
         forms.retain(|form| new.binary_search(form).is_err());
         forms.truncate(REMEMBERED);
         new.into_iter().for_each(|form| forms.push_front(form));
-        self.any.store(!forms.is_empty(), Ordering::Release);
+        *index = Needles::new(forms.iter().cloned().collect());
+        self.any.store(true, Ordering::Release);
     }
 
     pub(crate) fn any(&self) -> bool {
         self.any.load(Ordering::Acquire)
     }
 
+    /// What cannot be searched is secret as a whole.
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
+        match &lock(&self.known).index {
+            Some(index) => index.find(text).map(|(_, span)| span).collect(),
+            None => std::iter::once(0..text.len()).collect(),
+        }
+    }
+
+    /// The secrets that `text` unmistakably holds.
+    pub(crate) fn within<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        let spans = if self.any() { self.find(text) } else { Vec::new() };
+        spans
+            .into_iter()
+            .filter(|span| span.len() >= DISTINCTIVE && is_token(text, span))
+            .map(|span| &text[span])
+    }
+
     pub(crate) fn scrub(&self, text: String) -> String {
         if !self.any() {
             return text;
         }
-        let mut spans = Vec::new();
-        for form in lock(&self.forms).iter() {
-            let find = |text: &str| {
-                if form.len() < SHORT { find_token(text, form) } else { text.find(form.as_str()) }
-            };
-            let mut from = 0;
-            while let Some(found) = find(&text[from..]) {
-                spans.push((from + found, from + found + form.len()));
-                from += found + form.len();
-            }
-        }
-        spans.sort_unstable();
+        let mut spans = self.find(&text);
+        spans.retain(|span| span.len() >= SHORT || is_token(&text, span));
+        spans.sort_unstable_by_key(|span| span.start);
         let (mut clean, mut done) = (String::new(), 0);
-        for (start, end) in spans {
+        for Range { start, end } in spans {
             if start >= done {
                 clean.extend([&text[done..start], MASK]);
             }

@@ -6,6 +6,7 @@ pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod id;
 pub(crate) mod message;
+pub(crate) mod needles;
 pub(crate) mod pattern;
 pub(crate) mod plan;
 pub(crate) mod query;

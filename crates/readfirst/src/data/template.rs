@@ -12,6 +12,8 @@ use super::text::{at_path, scalar};
 /// The most resources that one call may name.
 pub(crate) const MAX_RESOURCES: usize = 10_000;
 
+const MAX_KEY_BYTES: usize = 4096;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Template {
     head: SmolStr,
@@ -112,6 +114,9 @@ impl Template {
     pub(crate) fn expand(&self, arguments: &Value) -> Result<Vec<Resource>, String> {
         let pending: Vec<_> = (0..self.slots.len()).map(|slot| (slot, 0)).collect();
         let rows = self.bind(arguments, &pending)?;
+        for row in &rows {
+            within_key_limit(row.iter().map(|(_, value)| value.len()).sum())?;
+        }
         let fill = |mut row: Row<'_>| {
             row.sort_unstable();
             self.fill(&row.into_iter().map(|(_, value)| value).collect::<Vec<_>>())
@@ -122,6 +127,17 @@ impl Template {
     /// Binds each `(slot, depth)` of `pending`, all of whose paths have led to `value`.
     fn bind<'v>(&self, value: &'v Value, pending: &[(usize, usize)]) -> Result<Vec<Row<'v>>, String> {
         let step = |&(slot, depth): &(usize, usize)| self.slots[slot].step(depth);
+        // Half an id names nothing, and the body would act on that record unguarded.
+        let is_missing = |slot: &&(usize, usize)| step(slot).is_some_and(|field| value[field].is_null());
+        if let Some(&(slot, depth @ 1..)) = pending.iter().find(is_missing)
+            && !pending.iter().all(|slot| is_missing(&slot))
+        {
+            let Slot { parameter, path, .. } = &self.slots[slot];
+            return Err(format!(
+                "`{parameter}.{}` is part of an id, so it cannot be left out",
+                path[..depth].join(".")
+            ));
+        }
         let mut rows = vec![Row::new()];
         for (index, first) in pending.iter().enumerate() {
             let choices = match step(first) {
@@ -158,6 +174,15 @@ type Row<'v> = Vec<(usize, Cow<'v, str>)>;
 pub(crate) fn within_limit(resources: usize) -> Result<(), String> {
     if resources > MAX_RESOURCES {
         return Err(format!("one call may name at most {MAX_RESOURCES} resources"));
+    }
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn within_key_limit(bytes: usize) -> Result<(), String> {
+    if bytes > MAX_KEY_BYTES {
+        std::hint::cold_path();
+        return Err(format!("an id may have at most {MAX_KEY_BYTES} bytes"));
     }
     Ok(())
 }
@@ -205,6 +230,21 @@ mod tests {
     fn a_missing_value_names_nothing_and_no_placeholder_names_one() {
         assert!(expand("doc:{a}/{b}", &json!({"a": "x", "b": null})).is_empty());
         assert_eq!(expand("profile:me", &json!({})), ["profile:me"]);
+    }
+
+    #[test]
+    fn an_element_has_all_of_its_id_or_none() {
+        let template = Template::parse("sku:{items.id}/{items.size}").unwrap();
+        let expand = |second| template.expand(&json!({"items": [{"id": "a", "size": 1}, second]}));
+        assert_eq!(expand(json!({"id": null})).unwrap(), ["sku:a/1"]);
+        assert!(expand(json!({"id": "b"})).unwrap_err().contains("`items.size`"));
+    }
+
+    #[test]
+    fn long_keys_are_refused_before_they_are_built() {
+        let template = Template::parse("doc:{names}/{part}").unwrap();
+        let part = |bytes| template.expand(&json!({"names": [1, 2], "part": "x".repeat(bytes)}));
+        assert!(part(4000).is_ok() && part(4096).is_err());
     }
 
     #[test]

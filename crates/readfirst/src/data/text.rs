@@ -29,22 +29,6 @@ pub(crate) fn list(items: impl IntoIterator<Item: Display>, conjunction: &str) -
     text + &last
 }
 
-/// Where `token` stands in `text` with no letter, digit or underscore against either end.
-pub(crate) fn find_token(text: &str, token: &str) -> Option<usize> {
-    let wordy = |c: char| c.is_alphanumeric() || c == '_';
-    let step = token.chars().next()?.len_utf8();
-    let mut from = 0;
-    while let Some(found) = text[from..].find(token) {
-        let (start, end) = (from + found, from + found + token.len());
-        if !text[..start].ends_with(wordy) && !text[end..].starts_with(wordy) {
-            return Some(start);
-        }
-        // No token can start inside the word that this match starts in.
-        from = start + text[start..].find(|c| !wordy(c))?.max(step);
-    }
-    None
-}
-
 /// The text of a scalar, such that `42`, `42.0` and `"42"` agree.
 pub(crate) fn scalar(value: &Value) -> Option<Cow<'_, str>> {
     match value {

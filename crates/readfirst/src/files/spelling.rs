@@ -16,7 +16,10 @@ pub(super) fn on_disk(root: &Dir, folder: &Path, name: &str, entry: &Metadata) -
     }
     let mut listed = Vec::new();
     for item in root.read_dir(folder)? {
-        listed.extend(item?.file_name().into_string());
+        match item?.file_name().into_string() {
+            Ok(other) if other == name => return Ok(other),
+            other => listed.extend(other),
+        }
     }
     let is_entry = |other: &str| {
         let other = root.symlink_metadata(folder.join(other));

@@ -14,6 +14,7 @@ use crate::data::Map;
 use crate::data::id::Id;
 use crate::data::record::Record;
 use crate::data::resource::{Resource, Version};
+use crate::data::row::Row;
 use crate::data::scope::Scope;
 use crate::ledger::Ledger;
 use crate::ledger::history::EarlierCall;
@@ -58,6 +59,8 @@ struct Extras {
     left: Mutex<BTreeMap<Resource, Version>>,
     /// The names in its own arguments, beside their canonical forms.
     aliases: OnceLock<Map<Resource, Resource>>,
+    /// The attempts that it is a retry of, whose holds its nested writes may pass as it did.
+    joined: OnceLock<Vec<Id>>,
 }
 
 impl Call {
@@ -195,6 +198,17 @@ impl Call {
         self
     }
 
+    #[cold]
+    pub(super) fn note_joined(&self, attempts: &[Row]) {
+        self.extras().joined.get_or_init(|| attempts.iter().map(|row| row.id).collect());
+    }
+
+    /// The rows whose holds do not stand in the way of its nested writes.
+    pub(super) fn lent_passes(&self) -> impl Iterator<Item = Id> {
+        let joined = self.0.extras.get().and_then(|extras| extras.joined.get());
+        joined.into_iter().flatten().copied().chain([self.id()])
+    }
+
     /// What this call, or else a read, found `resource` to be another name for.
     fn canonical(&self, ledger: &Ledger, turn: u64, resource: &Resource) -> Resource {
         if let Some(canonical) = self.extras().aliases.get().and_then(|aliases| aliases.get(resource)) {
@@ -247,6 +261,7 @@ impl Call {
                 consulted: Mutex::default(),
                 left: Mutex::default(),
                 aliases: OnceLock::new(),
+                joined: OnceLock::new(),
             })
         })
     }

@@ -14,6 +14,7 @@ use crate::data::record::Record;
 use crate::data::resource::Resource;
 use crate::data::row::{End, Row, Status};
 use crate::data::seen::{Extent, Seen};
+use crate::data::time::Seq;
 use crate::ledger::history::{EarlierCall, USER};
 
 /// The tool name in the row of something that the host showed.
@@ -65,8 +66,10 @@ impl Trace {
         if showings.iter().any(Showing::is_partial) {
             trace.find_additions(&mut showings).await;
         }
+        let changed = trace.changed_without_value(&showings).await?;
         let record = trace.log_host(OBSERVE, &json!({}), &showings);
         let (mut ledger, stamp) = (trace.ledger(), trace.stamp());
+        ledger.history.retract(&changed);
         showings.iter().for_each(|showing| showing.enter(&mut ledger, &record, None, record.turn, stamp));
         for Showing { resource, sighting, .. } in showings {
             if let Some(value) = sighting.value.filter(|_| trace.gate().0.registry.keeps_results) {
@@ -74,6 +77,30 @@ impl Trace {
             }
         }
         Ok(record.id)
+    }
+
+    /// The resources whose value a check would get from a result that these showings have overtaken.
+    async fn changed_without_value(&self, showings: &[Showing]) -> Result<Vec<Resource>, GateError> {
+        let valued = |showing: &&Showing| self.ledger().history.has_value(&showing.resource);
+        let bare: Vec<_> =
+            showings.iter().filter(|showing| showing.sighting.value.is_none()).filter(valued).collect();
+        if bare.is_empty() {
+            return Ok(Vec::new());
+        }
+        let resources: Vec<_> = bare.iter().map(|showing| showing.resource.clone()).collect();
+        let written = self.gate().0.store.written(self.scope().tenant_name(), &resources).await?;
+        let ledger = self.ledger();
+        let changed = |(showing, written): &(&Showing, Seq)| {
+            ledger.latest(&showing.resource).is_none_or(|view| {
+                view.at < Some(*written) || view.is_outdated(showing.sighting.version.as_ref())
+            })
+        };
+        Ok(bare
+            .into_iter()
+            .zip(written)
+            .filter(changed)
+            .map(|(showing, _)| showing.resource.clone())
+            .collect())
     }
 
     /// Records what the user said, so that `#[cited]` values may come from it. It is not a read of
@@ -92,9 +119,9 @@ impl Trace {
     /// If the resource's type rejects it.
     pub async fn forget(&self, resource: impl Into<Resource>) -> Result<(), GateError> {
         let resource = resource.into();
-        self.ledger().forget(&resource);
+        self.each_ledger(|ledger| ledger.forget(&resource));
         let resource = self.canonical(&resource).await.map_err(|problem| invalid(FORGET, problem))?;
-        self.ledger().forget(&resource);
+        self.each_ledger(|ledger| ledger.forget(&resource));
         self.log_host(FORGET, &json!({"resource": resource}), &[]);
         Ok(())
     }
@@ -103,13 +130,13 @@ impl Trace {
     /// A resource still counts as read if a reply that was kept shows it.
     pub fn forget_calls(&self, calls: impl IntoIterator<Item = Id>) {
         let calls: HashSet<_> = calls.into_iter().collect();
-        self.ledger().forget_calls(|call| calls.contains(&call));
+        self.each_ledger(|ledger| ledger.forget_calls(|call| calls.contains(&call)));
         self.log_host(FORGET, &json!({"calls": calls}), &[]);
     }
 
     /// Records that the whole context was replaced, as by a summary.
     pub fn forget_all(&self) {
-        self.ledger().forget_calls(|_| true);
+        self.each_ledger(|ledger| ledger.forget_calls(|_| true));
         self.log_host(FORGET, &json!({"all": true}), &[]);
     }
 
@@ -122,7 +149,7 @@ impl Trace {
             self.turn_of(number),
             now,
         );
-        record.within = self.own_callers().next().map(|call| call.id());
+        record.within = self.own_callers().next().map(|call| call.id()).filter(|_| tool != FORGET);
         record.arguments = arguments.to_string();
         let record = Arc::new(record);
         let end = End {

@@ -193,6 +193,14 @@ impl Trace {
         lock(self.own_callers().next().map_or(&self.inner.ledger, Call::ledger))
     }
 
+    /// Changes the model's ledger, and those of the bodies that this handle is nested in.
+    pub(crate) fn each_ledger(&self, mut change: impl FnMut(&mut Ledger)) {
+        self.own_callers()
+            .map(Call::ledger)
+            .chain([&self.inner.ledger])
+            .for_each(|ledger| change(&mut lock(ledger)));
+    }
+
     /// Asks each ledger that a call of `turn` can draw on, innermost first, until one answers.
     pub(crate) fn search<T>(
         &self,

@@ -1,6 +1,7 @@
 //! The results that checks and citations look at. Kept only if some tool has one of those.
 
-use std::collections::VecDeque;
+use std::borrow::Cow;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,8 +11,9 @@ use smol_str::SmolStr;
 use crate::data::Map;
 use crate::data::declaration::Kind;
 use crate::data::id::Id;
+use crate::data::record::Record;
 use crate::data::resource::Resource;
-use crate::data::text::{find_token, scalars};
+use crate::data::text::scalars;
 
 const MAX_BYTES: usize = 64 << 20;
 
@@ -63,16 +65,30 @@ impl EarlierCall {
         Some(value.as_ref().unwrap_or(&self.result))
     }
 
-    pub(crate) fn mentions(&self, token: &str) -> bool {
+    /// The call of `record`, with a result that shows no resource.
+    pub(crate) fn of(record: &Record, result: String) -> Self {
+        let (tool, arguments) = (record.tool.clone(), record.arguments.clone());
+        Self {
+            id: record.id,
+            tool,
+            kind: record.kind,
+            arguments,
+            result,
+            values: Vec::new(),
+            aliases: Vec::new(),
+        }
+    }
+
+    /// Hands over the result as the texts that a citation may come from.
+    pub(crate) fn texts(&self, take: &mut dyn FnMut(&str)) {
         if !self.result.contains('\\') {
-            return find_token(&self.result, token).is_some();
+            return take(&self.result);
         }
         // An escape hides a boundary (`\nA1`) or a character, so look at the decoded text.
-        let result = self.result();
-        let mut texts = Vec::new();
+        let (result, mut texts) = (self.result(), Vec::<Cow<'_, str>>::new());
         scalars(&result, &mut texts);
         keys(&result, &mut |key| texts.push(key.into()));
-        texts.iter().any(|text| find_token(text, token).is_some())
+        texts.iter().for_each(|text| take(text));
     }
 
     fn weight(&self) -> usize {
@@ -125,6 +141,33 @@ impl Entry {
 impl History {
     pub(crate) fn push(&mut self, call: Arc<EarlierCall>, stamp: u64) {
         self.add(Entry { call, forgotten: false, stamp });
+    }
+
+    /// [`push`](Self::push), for a call that may be here already.
+    pub(crate) fn recall(&mut self, call: EarlierCall, stamp: u64) {
+        match self.entries.iter_mut().rfind(|entry| entry.call.id == call.id) {
+            Some(entry) if entry.call.values.is_empty() => entry.forgotten = false,
+            Some(_) => {}
+            None => self.push(Arc::new(call), stamp),
+        }
+    }
+
+    pub(crate) fn has_value(&self, resource: &Resource) -> bool {
+        self.latest.contains_key(resource)
+    }
+
+    /// Drops the values of resources that the model has since been shown to be otherwise.
+    pub(crate) fn retract<'r>(&mut self, resources: impl IntoIterator<Item = &'r Resource>) {
+        let known = resources.into_iter().filter(|resource| self.latest.remove(*resource).is_some());
+        let gone: HashSet<_> = known.collect();
+        let is_gone = |(resource, _): &(Resource, _)| gone.contains(resource);
+        for Entry { call, .. } in self.entries.iter_mut().take_while(|_| !gone.is_empty()) {
+            if call.values.iter().any(is_gone) {
+                self.bytes -= call.weight();
+                Arc::make_mut(call).values.retain(|value| !is_gone(value));
+                self.bytes += call.weight();
+            }
+        }
     }
 
     fn add(&mut self, entry: Entry) {

@@ -24,6 +24,8 @@ use crate::data::time::{Seq, Timestamp};
 /// Older ones run together, and take in the calls between them.
 const ABANDONED: usize = 1024;
 
+const FRUITLESS: usize = 64;
+
 #[derive(Debug)]
 pub(crate) struct Ledger {
     entries: Map<Resource, Entry>,
@@ -31,6 +33,8 @@ pub(crate) struct Ledger {
     /// The stamp of the first success of each tool that is a precondition.
     succeeded: Map<SmolStr, u64>,
     abandoned: VecDeque<RangeInclusive<Id>>,
+    /// The latest reads that named a resource and showed none of it, by their tool's place in the registry.
+    fruitless: VecDeque<(Resource, usize)>,
     pub(crate) history: History,
 }
 
@@ -71,6 +75,7 @@ impl Ledger {
             capacity,
             succeeded: Map::default(),
             abandoned: VecDeque::new(),
+            fruitless: VecDeque::new(),
             history: History::default(),
         }
     }
@@ -188,6 +193,15 @@ impl Ledger {
 
     pub(crate) fn has_succeeded(&self, tool: &str, turn: u64) -> bool {
         self.succeeded.get(tool).is_some_and(|stamp| *stamp < turn)
+    }
+
+    pub(crate) fn note_fruitless(&mut self, resource: &Resource, tool: usize) {
+        self.fruitless.truncate(FRUITLESS - 1);
+        self.fruitless.push_front((resource.clone(), tool));
+    }
+
+    pub(crate) fn was_fruitless(&self, resource: &Resource, tool: usize) -> bool {
+        self.fruitless.iter().any(|(name, by)| name == resource && *by == tool)
     }
 
     pub(crate) fn forget(&mut self, resource: &Resource) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::draft::{self, Draft, DraftStep};
 use super::preflight::DryRun;
-use crate::arguments::recorded::canonical;
+use crate::arguments::shape::canonical;
 use crate::data::declaration::ToolSpec;
 use crate::data::error::{GateError, PlanFault};
 use crate::data::message::ToolCall;
@@ -92,8 +92,12 @@ impl Trace {
     fn once(&self, Rehearsed { step, secrets, .. }: &Rehearsed) -> Option<String> {
         let registry = &self.gate().0.registry;
         let tool = &registry.tools[registry.named(&step.tool)?].declaration;
-        (tool.external && !tool.repeatable)
-            .then(|| canonical(&serde_json::json!([step.tool, step.arguments, secrets]).to_string()))
+        (tool.external && !tool.repeatable).then(|| {
+            canonical(
+                &serde_json::Value::Null,
+                &serde_json::json!([step.tool, step.arguments, secrets]).to_string(),
+            )
+        })
     }
 
     fn fault(&self, step: usize, error: GateError) -> PlanFault {

@@ -61,9 +61,7 @@ fn out_of_scope(tool: &Declaration, may: fmt::Arguments<'_>) -> Box<GateError> {
 #[cold]
 fn within_limits(tool: &Declaration, scope: &Scope, arguments: &Arguments) -> Result<(), GateError> {
     tool.limits.iter().try_for_each(|(parameter, limit)| {
-        let value = arguments.value(parameter);
-        // A float that is not finite is recorded as null, so only an optional parameter may be null.
-        let left_out = value.is_null() && !tool.requires_argument(parameter);
+        let (value, left_out) = (arguments.value(parameter), arguments.is_left_out(tool, parameter));
         match scope.limits(limit).find(|most| !left_out && !most.is_some_and(|most| at_most(&value, most))) {
             Some(most) => Err(GateError::OverLimit {
                 field: parameter.to_string(),

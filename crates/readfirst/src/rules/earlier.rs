@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::arguments::recorded::canonical;
+use crate::arguments::shape::canonical;
 use crate::data::declaration::Declaration;
 use crate::data::record::Record;
 use crate::data::row::{Row, Status};
@@ -26,6 +26,8 @@ pub(crate) enum Reckoning {
     Duplicate,
     /// It did not happen, and this call takes up its key. An `identical` one takes its grounds too.
     Resume { identical: bool },
+    /// It has no bearing on this call, and its own retry may still come for the answer.
+    Awaited,
     /// It has no bearing on this call.
     Unrelated,
 }
@@ -43,7 +45,7 @@ pub(crate) fn reckon(tool: &Declaration, call: &Record, earlier: &Row) -> Reckon
     let identical = same_tool
         && match (call.digest, earlier.digest) {
             (Some(ours), Some(theirs)) => ours == theirs,
-            _ => canonical(&call.arguments) == canonical(&earlier.arguments),
+            _ => canonical(&tool.schema, &call.arguments) == canonical(&tool.schema, &earlier.arguments),
         };
     let other_request = keyed(call) && keyed(earlier);
     let retry = same_key || (same_tool && call.origin.actor == earlier.origin.actor && !other_request);
@@ -58,6 +60,7 @@ pub(crate) fn reckon(tool: &Declaration, call: &Record, earlier: &Row) -> Reckon
         Status::Succeeded if same_key || (owed && identical) => Reckoning::SameResult,
         Status::Succeeded if same_once || owed => Reckoning::Duplicate,
         Status::Failed if retry && (identical || same_trace) => Reckoning::Resume { identical },
+        _ if earlier.holding && recent => Reckoning::Awaited,
         _ => Reckoning::Unrelated,
     }
 }

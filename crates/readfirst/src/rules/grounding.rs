@@ -1,16 +1,22 @@
 //! Step 7: whether the model has seen what a write rests on.
 
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::ControlFlow;
+
 use smallvec::SmallVec;
 
 use crate::arguments::recorded::Arguments;
 use crate::arguments::secrets::MASK;
 use crate::data::declaration::Declaration;
 use crate::data::error::{GateError, NextStep};
+use crate::data::needles::{Needles, is_token};
 use crate::data::record::{Ground, Source, Target};
 use crate::data::resource::{Needs, Resource, Version};
 use crate::data::text::{at_path, clip, scalars};
 use crate::data::time::Seq;
 use crate::ledger::Knowledge;
+use crate::ledger::history::EarlierCall;
 
 /// What stands between a write and one resource, the most fundamental first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,21 +89,39 @@ pub(crate) fn preconditions(tool: &Declaration, succeeded: impl Fn(&str) -> bool
     }
 }
 
+/// `sources` hands over each call whose result the model has seen, for as long as it is asked for more.
 pub(crate) fn citations(
     tool: &Declaration,
     arguments: &Arguments,
-    mentioned: impl Fn(&str) -> bool,
+    sources: impl FnOnce(&mut dyn FnMut(&EarlierCall) -> ControlFlow<()>),
 ) -> Result<(), GateError> {
+    let (mut cited, mut known) = (Vec::new(), HashSet::new());
     for path in &tool.cited {
         let Some((parameter, fields)) = path.split_first() else { continue };
         let argument = arguments.value(parameter);
         let (mut values, mut tokens) = (Vec::new(), Vec::new());
         at_path(&argument, fields, &mut values);
         values.into_iter().for_each(|value| scalars(value, &mut tokens));
-        if let Some(token) = tokens.iter().find(|token| !token.is_empty() && !mentioned(token)) {
-            let value = if tool.redacts(parameter) { MASK.into() } else { clip(token, 200).into_owned() };
-            return Err(GateError::NotCited { field: path.join("."), value });
-        }
+        let new = tokens
+            .into_iter()
+            .map(Cow::into_owned)
+            .filter(|token| !token.is_empty() && known.insert(token.clone()));
+        cited.extend(new.map(|token| (path, token)));
     }
-    Ok(())
+    let mut uncited: BTreeSet<_> = (0..cited.len()).collect();
+    if !cited.is_empty()
+        && let Some(needles) = Needles::new(cited.iter().map(|(_, token)| token.clone()).collect())
+    {
+        sources(&mut |call| {
+            call.texts(&mut |text| {
+                for (index, _) in needles.find(text).filter(|(_, span)| is_token(text, span)) {
+                    uncited.remove(&index);
+                }
+            });
+            if uncited.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    }
+    let Some((path, token)) = uncited.first().map(|index| &cited[*index]) else { return Ok(()) };
+    let value = if tool.redacts(&path[0]) { MASK.into() } else { clip(token, 200).into_owned() };
+    Err(GateError::NotCited { field: path.join("."), value })
 }

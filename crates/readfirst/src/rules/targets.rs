@@ -7,12 +7,10 @@ use crate::data::declaration::Declaration;
 use crate::data::error::GateError;
 use crate::data::record::Target;
 use crate::data::resource::{Needs, Resource};
-use crate::data::template::{Template, within_limit};
+use crate::data::template::{Template, within_key_limit, within_limit};
 use crate::data::text::list;
 
 pub(crate) type Targets = SmallVec<[Target; 1]>;
-
-const MAX_KEY_BYTES: usize = 4096;
 
 /// A target of `tool`, from its `resource` key if `own`, and otherwise from `reads`.
 pub(crate) fn target(tool: &Declaration, resource: Resource, own: bool, needs: Option<Needs>) -> Target {
@@ -71,8 +69,8 @@ fn invalid(tool: &Declaration, template: &Template, problem: String) -> Box<Gate
 
 /// Why `resource` cannot be a key, if it cannot.
 pub(crate) fn check_key(resource: &Resource) -> Result<(), String> {
+    within_key_limit(resource.as_str().len())?;
     match resource.as_str() {
-        key if key.len() > MAX_KEY_BYTES => Err(format!("an id may have at most {MAX_KEY_BYTES} bytes")),
         key if key.is_empty() || key.starts_with('!') => Err("a resource must start with its type".into()),
         key if key.as_bytes().contains(&0) => Err("an id may not hold a NUL character".into()),
         _ => Ok(()),

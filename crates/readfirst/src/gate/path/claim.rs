@@ -4,7 +4,7 @@ use smol_str::format_smolstr;
 
 use super::Refusal;
 use super::attempt::Attempt;
-use crate::arguments::recorded::canonical;
+use crate::arguments::shape::canonical;
 use crate::data::error::GateError;
 use crate::data::resource::Resource;
 use crate::gate::call::Call;
@@ -29,7 +29,11 @@ impl<'r> Attempt<'r> {
     #[cold]
     fn identify(&mut self, host_key: Option<&str>, unique: bool) {
         let (gate, origin) = (self.gate(), &self.trace().inner.origin);
-        let digest = gate.digest(&["arguments", &self.tool.name, &canonical(self.whole_arguments())]);
+        let digest = gate.digest(&[
+            "arguments",
+            &self.tool.name,
+            &canonical(&self.tool.schema, self.whole_arguments()),
+        ]);
         let record = self.edit();
         record.digest = Some(digest);
         if let Some(host_key) = host_key {
@@ -51,7 +55,7 @@ impl<'r> Attempt<'r> {
         }
         if self.trace().within.is_some() {
             rarely(|| {
-                let lenders = self.lenders().map(Call::id);
+                let lenders = self.lenders().flat_map(Call::lent_passes);
                 self.rare().passes.extend(lenders);
             });
         }

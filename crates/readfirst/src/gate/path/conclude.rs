@@ -138,6 +138,9 @@ impl Attempt<'_> {
     async fn run(&mut self, body: Pin<&mut (dyn Future<Output = ()> + Send)>) -> Option<Panic> {
         let call =
             Call::new(self.trace().clone(), self.record.clone(), self.route.turn, self.tool.kind.writes());
+        if let joined @ [_, ..] = self.list(|rare| &rare.joined) {
+            call.note_joined(joined);
+        }
         (self.phase, self.call) = (Phase::Running, Some(call.clone()));
         let mut body = pin!(CURRENT.scope(Current::Call(call), body));
         let mut body = poll_fn(|cx| self.span.in_scope(|| body.as_mut().poll(cx)));

@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 use super::Refusal;
 use super::attempt::Attempt;
 use super::route::Delivery;
+use crate::data::declaration::Mode;
 use crate::data::error::GateError;
 use crate::data::row::{Finding, Row, Status};
 use crate::data::text::clip;
 use crate::gate::runtime;
+use crate::ledger::history::EarlierCall;
 use crate::rules::earlier::{Reckoning, reckon};
 use crate::store::{Event, Standing};
 
@@ -38,25 +40,35 @@ impl Attempt<'_> {
             Reckoning::Repeat => self.join(earlier, true),
             Reckoning::Resume { identical } => self.join(earlier, identical),
             Reckoning::Duplicate => {
-                self.release(&earlier).await?;
+                self.collect(&earlier).await?;
                 return Err(duplicate(&earlier));
             }
             Reckoning::SameResult => {
-                self.release(&earlier).await?;
+                self.collect(&earlier).await?;
                 self.refuse(duplicate(&earlier), None);
-                let json = earlier
-                    .result()
-                    .filter(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok());
-                return Ok(Some(Delivery::Result(
-                    json.unwrap_or_else(|| serde_json::json!(earlier.result()).to_string()),
-                )));
+                return Ok(Some(Delivery::Result(result_json(&earlier))));
             }
+            Reckoning::Awaited => self.rare().passes.push(earlier.id),
             Reckoning::Unrelated => {
                 self.release(&earlier).await?;
                 self.rare().passes.push(earlier.id);
             }
         }
         Ok(None)
+    }
+
+    /// The model is told that `earlier` happened, so it counts as one of the trace's calls.
+    async fn collect(&self, earlier: &Row) -> Result<(), Refusal> {
+        self.release(earlier).await?;
+        let (mut ledger, stamp) = (self.trace().ledger(), self.trace().stamp());
+        if ledger.is_abandoned(self.record.id) {
+            return Ok(());
+        }
+        ledger.note_success(&earlier.tool, stamp);
+        if self.gate().0.registry.keeps_results {
+            ledger.history.recall(EarlierCall::of(earlier, result_json(earlier)), stamp);
+        }
+        Ok(())
     }
 
     async fn release(&self, earlier: &Row) -> Result<(), Refusal> {
@@ -110,10 +122,11 @@ impl Attempt<'_> {
     }
 
     /// Lifts the hold of a reversible write if the model has since looked at what it would have changed.
-    async fn lift(&self, earlier: &Row) -> Result<(), Refusal> {
+    async fn lift(&mut self, earlier: &Row) -> Result<(), Refusal> {
         let since = earlier.stopped() + self.gate().0.settings.grace;
+        let record = self.record.clone();
         let shared: Vec<_> =
-            self.record.resources().filter(|name| earlier.changed().any(|held| held == *name)).collect();
+            record.resources().filter(|name| earlier.changed().any(|held| held == *name)).collect();
         let liftable = earlier.reversible && earlier.holding && !shared.is_empty();
         let looked = |resource| {
             let ledger = self.trace().ledger();
@@ -130,6 +143,10 @@ impl Attempt<'_> {
                 advice: self.advice(earlier),
             }
             .into());
+        }
+        if self.route.tool().mode == Mode::Shadow {
+            self.rare().passes.push(earlier.id);
+            return Ok(());
         }
         // The hold kept every other write out, so nothing but the release comes after those reads.
         if let Some(at) = self.gate().0.store.amend(&earlier.record, Event::Released).await? {
@@ -154,6 +171,12 @@ impl Attempt<'_> {
             _ => "Do not try it again or work around it; tell the user that someone must check.",
         }
     }
+}
+
+/// A row may keep only the start of a result, which is then given as a string.
+fn result_json(earlier: &Row) -> String {
+    let is_json = |json: &String| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok();
+    earlier.result().filter(is_json).unwrap_or_else(|| serde_json::json!(earlier.result()).to_string())
 }
 
 fn duplicate(earlier: &Row) -> Refusal {

@@ -77,6 +77,7 @@ impl Attempt<'_> {
                         self.route.turn,
                         trace.stamp(),
                     );
+                    ledger.history.retract([resource]);
                     end.shown.push(showing.row());
                 }
             }

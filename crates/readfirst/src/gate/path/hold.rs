@@ -10,7 +10,7 @@ use super::Refusal;
 use super::attempt::Attempt;
 use super::hooks::Before;
 use super::route::{Delivery, Purpose, Stage};
-use crate::arguments::recorded::canonical;
+use crate::arguments::shape::canonical;
 use crate::data::capability::Capability;
 use crate::data::declaration::{Hook, Kind, Mode};
 use crate::data::error::GateError;
@@ -165,7 +165,7 @@ impl Attempt<'_> {
                 .as_ref()
                 .map_or(self.whole_arguments(), |call| &call.arguments)
                 .to_owned(),
-            secrets: self.tool.redacted.iter().map(|name| self.arguments.value(name)).collect(),
+            secrets: self.arguments.secrets(self.tool),
             key: self.route.sent.as_ref().and_then(|call| call.key.clone()),
             views: grounded.filter_map(|target| view(&target.resource)).collect(),
             consulted: self.list(|rare| &rare.consulted).to_vec(),
@@ -193,7 +193,7 @@ impl Attempt<'_> {
             "plan",
             &origin.actor,
             &self.tool.name,
-            &canonical(self.whole_arguments()),
+            &canonical(&self.tool.schema, self.whole_arguments()),
             &state,
         ]);
 

@@ -132,11 +132,10 @@ impl Attempt<'_> {
                 trace.search(turn, |ledger, turn| ledger.has_succeeded(tool, turn).then_some(())).is_some()
             };
             grounding::preconditions(self.tool, |tool| planned(tool) || succeeded(tool))?;
-            grounding::citations(self.tool, &self.arguments, |token| {
-                let mentions = |ledger: &crate::ledger::Ledger, turn| {
-                    ledger.history.shown(turn).any(|call| call.mentions(token))
-                };
-                trace.search(turn, |ledger, turn| mentions(ledger, turn).then_some(())).is_some()
+            grounding::citations(self.tool, &self.arguments, |offer| {
+                trace.search(turn, |ledger, turn| {
+                    ledger.history.shown(turn).try_for_each(|call| offer(call)).break_value()
+                });
             })?;
         }
         Ok(())

@@ -31,6 +31,9 @@ impl Attempt<'_> {
         if !matches!(self.route.purpose, Purpose::Step(_)) && !record.origin.ungrounded {
             self.each_showing(|shown| shown.enter(&mut ledger, record, Some(self.route.index), turn, stamp));
         }
+        if let Some(sight) = self.option(|rare| &rare.sight) {
+            rarely(|| sight.unshown.iter().for_each(|name| ledger.note_fruitless(name, self.route.index)));
+        }
         if self.route.tool().is_precondition {
             ledger.note_success(&record.tool, stamp);
         }
@@ -53,15 +56,8 @@ impl Attempt<'_> {
         if let Some(value) = self.option(|rare| &rare.sight).and_then(|sight| sight.own_value.as_ref()) {
             values.extend(record.changed().map(|resource| (resource.clone(), Some(value.clone()))));
         }
-        EarlierCall {
-            id: record.id,
-            tool: record.tool.clone(),
-            kind: record.kind,
-            arguments: record.arguments.clone(),
-            result: json.to_owned(),
-            values,
-            aliases: self.list(|rare| &rare.aliases).to_vec(),
-        }
+        let aliases = self.list(|rare| &rare.aliases).to_vec();
+        EarlierCall { values, aliases, ..EarlierCall::of(record, json.to_owned()) }
     }
 
     /// The model knows what its own write did to a resource that it had seen as it was, or made.

@@ -7,6 +7,7 @@ use crate::arguments::recorded::Recorder;
 use crate::arguments::secrets::MASK;
 use crate::data::declaration::Hook;
 use crate::data::error::GateError;
+use crate::data::resource::Resource;
 use crate::gate::current::guarded_sync;
 use crate::gate::runtime::rarely;
 use crate::rules::targets::{self, Targets};
@@ -32,7 +33,11 @@ impl Attempt<'_> {
             named = self.ask_for_resources(hooks);
         }
         let named = named.and_then(|()| {
-            targets::check(tool, &self.record.targets).map_err(|problem| self.invalid_resource(problem))
+            targets::check(tool, &self.record.targets).map_err(|problem| self.invalid_resource(problem))?;
+            if self.trace().within.is_some() && self.record.resources().any(|name| self.would_leak(name)) {
+                return Err(self.invalid_resource("a redacted value cannot be part of a resource".into()));
+            }
+            Ok(())
         });
         match named {
             Ok(()) if self.record.targets.len() > 1 => targets::merge(&mut self.edit().targets),
@@ -42,11 +47,21 @@ impl Attempt<'_> {
         named
     }
 
+    /// Whether `resource` holds a secret that was handed to this call, and that no row has in the open.
+    /// A resource is recorded as it is, since a masked name would stand for something else.
+    #[cold]
+    pub(super) fn would_leak(&self, resource: &Resource) -> bool {
+        let records = || self.trace().callers().map(|call| &call.0.record).chain([&self.record]);
+        let is_hidden = |secret| records().all(|record| !record.arguments.contains(secret));
+        self.trace().inner.secrets.within(resource.as_str()).any(is_hidden)
+            && records().any(|record| record.arguments.contains(MASK))
+    }
+
     #[cold]
     fn copy_arguments(&mut self) {
         let (tool, trace) = (self.tool, self.trace());
         let secrets = &trace.inner.secrets;
-        tool.redacted.iter().for_each(|parameter| secrets.learn(&self.arguments.value(parameter)));
+        secrets.learn(&self.arguments.secrets(tool).into());
         let masked = self.arguments.masked(|name| tool.redacts(name), MASK).into_owned();
         // A caller may hand its secret to a parameter that is not marked as one.
         self.edit().arguments = if trace.within.is_some() { secrets.scrub_json(masked) } else { masked };

@@ -78,7 +78,8 @@ impl Attempt<'_> {
             if narrows && gave(index).any(|part| part.extent == Extent::Redacted) {
                 continue;
             }
-            let repeats = narrows && gave(index).next().is_some();
+            let repeats =
+                narrows && (gave(index).next().is_some() || trace.ledger().was_fruitless(resource, index));
             match call_for(&tool.declaration, resource).filter(|_| !repeats) {
                 None => others.push((tool.spec.name.clone(), names(&tool.declaration, resource.kind()))),
                 Some(call) => match rehearse(trace, call.clone()).await {

@@ -13,6 +13,8 @@ use crate::gate::showing::Showing;
 /// What a result showed, where a `sees` hook or a resource type has a say.
 pub(super) struct Sight {
     pub(super) showings: Vec<Showing>,
+    /// A read's own resources, of which it turned out to show nothing.
+    pub(super) unshown: Vec<Resource>,
     /// The value that a check gets for what a write changed.
     pub(super) own_value: Option<String>,
     /// The version that a write left each target at.
@@ -52,11 +54,19 @@ impl Attempt<'_> {
             let reason = "its result holds records that this user may not read".into();
             return Err(GateError::OutOfScope { tool: self.name(), reason }.into());
         }
-        showings.retain(|showing| showing.sighting.extent != Extent::Nothing);
+        let unshown = showings.extract_if(.., |showing| showing.sighting.extent == Extent::Nothing);
+        let unshown = unshown
+            .map(|showing| showing.resource)
+            .filter(|name| self.record.target(name).is_some())
+            .collect();
+        if self.trace().inner.secrets.any() {
+            showings.retain(|showing| !self.would_leak(&showing.resource));
+        }
         if showings.iter().any(Showing::is_partial) {
             self.trace().find_additions(&mut showings).await;
         }
-        self.rare().sight = Some(Sight { showings, own_value: own.and_then(|own| own.value), versions });
+        self.rare().sight =
+            Some(Sight { showings, unshown, own_value: own.and_then(|own| own.value), versions });
         Ok(())
     }
 
