@@ -62,6 +62,7 @@ pub struct Recorder {
 pub(crate) type Unrecordable = Box<(SmolStr, String)>;
 
 impl Recorder {
+    #[inline]
     pub(crate) fn new(capacity: usize) -> Self {
         let mut json = Vec::with_capacity(capacity);
         json.push(b'{');
@@ -112,6 +113,7 @@ impl Recorder {
         self.fields.push(Field { start, value, end: value, escaped });
     }
 
+    #[inline]
     fn end_field(&mut self, with: u8) {
         match self.fields.last_mut() {
             Some(field) => field.end = self.json.len() as u32,
@@ -150,6 +152,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
+    #[inline]
     fn raw(&self, name: &str) -> &str {
         let field = self.fields.iter().find(|field| field.is_named(self.json.as_bytes(), name));
         field.and_then(|field| self.json.get(field.span())).unwrap_or("null")

@@ -48,6 +48,7 @@ impl Row {
         }
     }
 
+    #[inline]
     fn finish(&mut self, end: End) -> Applied {
         self.status = end.status;
         self.holding = end.status == Status::Unknown;
@@ -55,6 +56,7 @@ impl Row {
         self.effect()
     }
 
+    #[cold]
     fn settle(&mut self, settlement: Settlement) -> Applied {
         self.status = match settlement.finding {
             Finding::Happened(_) => Status::Succeeded,
@@ -64,6 +66,7 @@ impl Row {
         self.effect()
     }
 
+    #[cold]
     fn add_late(&mut self, late: End) -> Applied {
         let finding = match late.status {
             Status::Succeeded => {

@@ -46,11 +46,13 @@ impl Hash for Resource {
 }
 
 impl Resource {
+    #[inline]
     pub(crate) fn from_key(key: SmolStr) -> Self {
         Self { hash: hash_text(&key), key }
     }
 
     /// A hash of this resource as one tenant's.
+    #[inline]
     pub(crate) fn hash_within(&self, tenant: &str) -> u64 {
         if tenant.is_empty() { self.hash } else { self.hash ^ hash_text(tenant).rotate_left(1) }
     }
@@ -122,6 +124,7 @@ impl fmt::Debug for Resource {
 }
 
 /// Seeded at random in each process, so that a model cannot choose ids that collide.
+#[inline(never)]
 fn hash_text(text: &str) -> u64 {
     static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
     HASHER.hash_one(text)

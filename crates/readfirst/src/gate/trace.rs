@@ -151,6 +151,7 @@ impl Trace {
 
     /// Whether `halt_after` has ended it.
     #[must_use]
+    #[inline]
     pub fn is_halted(&self) -> bool {
         self.inner.strikes.is_out()
     }

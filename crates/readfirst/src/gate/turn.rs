@@ -28,7 +28,9 @@ impl Trace {
         C: IntoIterator<Item = ToolCall>,
     {
         let mut calls = calls.into_iter().fuse();
-        let (first, rest): (_, Vec<_>) = (calls.next(), calls.collect());
+        let first = calls.next();
+        let rest =
+            calls.next().map_or_else(Vec::new, |second| std::iter::once(second).chain(calls).collect());
         let trace = self.here();
         async move {
             let Some(first) = first else { return Vec::new() };

@@ -23,6 +23,7 @@ pub(crate) fn may_call(tool: &Declaration, scope: &Scope) -> bool {
         && (tool.kind != Kind::Destructive || tool.names_resources() || scope.may_destroy(None))
 }
 
+#[inline]
 pub(crate) fn authorize(
     tool: &Declaration,
     scope: &Scope,

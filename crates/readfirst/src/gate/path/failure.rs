@@ -47,6 +47,9 @@ impl Attempt<'_> {
             self.await_ending(answer, end).await;
         }
         self.close_joined(None).await;
+        if self.is_replay() {
+            return self.replayed();
+        }
         if status == Status::Unknown {
             let (cause, advice) = (clip(&text, 500).into_owned(), self.advice(&self.record));
             return Delivery::Refusal(Box::new(GateError::OutcomeUnknown {

@@ -18,14 +18,10 @@ pub(super) type Report = Result<String, Box<Failure>>;
 
 impl Attempt<'_> {
     pub(super) async fn finish(&mut self, report: Report) -> Delivery {
-        let delivery = match report {
-            Ok(json) => self.succeed(json).await,
-            Err(failure) => aside(|| self.fail(*failure)).await,
+        let json = match report {
+            Ok(json) => json,
+            Err(failure) => return aside(|| self.fail(*failure)).await,
         };
-        if self.is_replay() { self.replayed() } else { delivery }
-    }
-
-    async fn succeed(&mut self, json: String) -> Delivery {
         if !self.shows_plainly()
             && let Err(refusal) = aside(|| self.resolve_sight(&json)).await
         {
@@ -44,7 +40,7 @@ impl Attempt<'_> {
         if self.gate().0.settings.halt_after.is_some() {
             self.trace().inner.strikes.succeeded(&self.tool.name);
         }
-        Delivery::Result(json)
+        if self.is_replay() { self.replayed() } else { Delivery::Result(json) }
     }
 
     pub(super) fn success(&self, json: &str, at: Timestamp) -> End {

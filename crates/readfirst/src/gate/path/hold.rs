@@ -84,6 +84,7 @@ impl Sealed {
 }
 
 impl Attempt<'_> {
+    #[inline]
     pub(super) fn must_pause(&self, hooks: &Before<'_>) -> Result<Option<Pause>, Refusal> {
         let confirms = || {
             Ok::<_, Refusal>(

@@ -20,6 +20,7 @@ pub(super) struct Log {
     closed_bytes: usize,
 }
 
+#[inline]
 fn weight(row: &Row) -> usize {
     let end = row.end.as_ref().map_or(0, |end| end.text.len() + 64 * end.shown.len());
     size_of::<Row>() + size_of::<Record>() + row.arguments.len() + 64 * row.targets.len() + end
@@ -40,6 +41,7 @@ impl Log {
 
     pub(super) fn open(&mut self, record: &Arc<Record>) -> Result<(), StoreError> {
         if self.open_bytes / 4 > self.capacity {
+            std::hint::cold_path();
             return Err(StoreError::new("the memory store is full of rows that it may not drop"));
         }
         let row = Row::attempting(record.clone());
@@ -67,6 +69,7 @@ impl Log {
         }
     }
 
+    #[inline]
     fn close(&mut self, row: Row) {
         self.closed_bytes += weight(&row);
         while self.closed_bytes > self.capacity

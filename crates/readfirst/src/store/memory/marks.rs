@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use hashbrown::HashTable;
+use hashbrown::hash_table::{HashTable, OccupiedEntry};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
@@ -68,73 +68,76 @@ impl Marks {
 
     pub(super) fn written(&self, tenant: &SmolStr, name: &Resource) -> Seq {
         let hash = name.hash_within(tenant);
-        lock(&self.0[shard_of(hash)]).get(hash, tenant, name).0
+        lock(&self.0[shard_of(hash)]).written(hash, tenant, name)
     }
 }
 
 impl Locked<'_> {
+    #[inline]
     fn place(&self, name: &Resource) -> (usize, u64) {
         let hash = name.hash_within(self.tenant);
-        ((self.present & ((1 << shard_of(hash)) - 1)).count_ones() as usize, hash)
-    }
-
-    /// The last write to `name`, and who holds it.
-    pub(super) fn get(&self, name: &Resource) -> (Seq, &[Id]) {
-        let (guard, hash) = self.place(name);
-        self.guards[guard].get(hash, self.tenant, name)
-    }
-
-    pub(super) fn hold(&mut self, name: &Resource, call: Id) {
-        let (guard, hash) = self.place(name);
-        let shard = &mut *self.guards[guard];
-        let index = shard.find(hash, self.tenant, name).unwrap_or_else(|| shard.add(hash, self.tenant, name));
-        if let Some(mark) = shard.marks.get_bucket_mut(index) {
-            mark.holders.push(call);
+        match self.present & ((1 << shard_of(hash)) - 1) {
+            0 => (0, hash),
+            before => (before.count_ones() as usize, hash),
         }
+    }
+
+    /// The last write to `name`.
+    pub(super) fn written(&self, name: &Resource) -> Seq {
+        let (guard, hash) = self.place(name);
+        self.guards[guard].written(hash, self.tenant, name)
+    }
+
+    /// Has `call` hold `name`. Returns a call that held it before, unless that is one of `passes`.
+    pub(super) fn hold(&mut self, name: &Resource, call: Id, passes: &[Id]) -> Option<Id> {
+        let (guard, hash) = self.place(name);
+        let mut entry = self.guards[guard].entry(hash, self.tenant, name);
+        let holders = &mut entry.get_mut().holders;
+        let holder = holders.iter().copied().find(|holder| !passes.contains(holder));
+        holders.push(call);
+        holder
     }
 
     /// Drops the hold of `freed`, and notes a write.
     pub(super) fn update(&mut self, name: &Resource, freed: Option<Id>, wrote: Option<Seq>) {
         let (guard, hash) = self.place(name);
         let shard = &mut *self.guards[guard];
-        let index = shard.find(hash, self.tenant, name).unwrap_or_else(|| shard.add(hash, self.tenant, name));
-        let Ok(mut entry) = shard.marks.get_bucket_entry(index) else { return };
+        let floor = shard.floor;
+        let mut entry = shard.entry(hash, self.tenant, name);
         let mark = entry.get_mut();
-        if let Some(index) = mark.holders.iter().position(|holder| Some(*holder) == freed) {
+        if let Some(index) = mark.holders.iter().rposition(|holder| Some(*holder) == freed) {
             mark.holders.remove(index);
         }
         mark.written = wrote.unwrap_or(mark.written);
-        if mark.holders.is_empty() && mark.written == shard.floor {
+        if mark.holders.is_empty() && mark.written == floor {
             entry.remove();
         }
     }
 }
 
-impl Shard {
-    /// The place of a name's mark in the table.
+impl Mark {
     #[inline(never)]
-    fn find(&self, hash: u64, tenant: &SmolStr, name: &Resource) -> Option<usize> {
-        self.marks.find_bucket_index(hash, |mark| mark.name == *name && mark.tenant == *tenant)
+    fn is(&self, tenant: &SmolStr, name: &Resource) -> bool {
+        self.name == *name && self.tenant == *tenant
+    }
+}
+
+impl Shard {
+    fn written(&self, hash: u64, tenant: &SmolStr, name: &Resource) -> Seq {
+        self.marks.find(hash, |mark| mark.is(tenant, name)).map_or(self.floor, |mark| mark.written)
     }
 
-    /// The last write to a name, and who holds it.
-    fn get(&self, hash: u64, tenant: &SmolStr, name: &Resource) -> (Seq, &[Id]) {
-        let mark = self.find(hash, tenant, name).and_then(|index| self.marks.get_bucket(index));
-        mark.map_or((self.floor, &[]), |mark| (mark.written, &mark.holders))
-    }
-
-    #[cold]
-    fn add(&mut self, hash: u64, tenant: &SmolStr, name: &Resource) -> usize {
+    #[inline(never)]
+    fn entry(&mut self, hash: u64, tenant: &SmolStr, name: &Resource) -> OccupiedEntry<'_, Mark> {
         if self.marks.len() > 2 * self.left.max(KEPT) {
             self.trim();
         }
-        let mark = Mark {
-            tenant: tenant.clone(),
-            name: name.clone(),
-            written: self.floor,
-            holders: SmallVec::new(),
-        };
-        self.marks.insert_unique(hash, mark, |mark| mark.name.hash_within(&mark.tenant)).bucket_index()
+        self.marks.find_entry(hash, |mark| mark.is(tenant, name)).unwrap_or_else(|absent| {
+            std::hint::cold_path();
+            let (tenant, name) = (tenant.clone(), name.clone());
+            let mark = Mark { tenant, name, written: self.floor, holders: SmallVec::new() };
+            absent.into_table().insert_unique(hash, mark, |mark| mark.name.hash_within(&mark.tenant))
+        })
     }
 
     #[cold]

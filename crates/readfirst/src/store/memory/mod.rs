@@ -79,17 +79,22 @@ impl Inner {
 
     fn stand(&self, record: &Arc<Record>, passes: &[Id], begin: bool) -> Result<Standing, StoreError> {
         let mut marks = self.marks.lock(record);
-        for name in record.claims() {
-            if let Some(&holder) = marks.get(name).1.iter().find(|id| !passes.contains(id)) {
-                return self.held_by(holder);
-            }
+        // Most writes begin, so the holds are taken as they are checked, and given back if not.
+        let mut holder = None;
+        record.claims().for_each(|name| holder = holder.or(marks.hold(name, record.id, passes)));
+        let standing = match holder {
+            None => Ok(Standing::of(record, self.now(), |resource| marks.written(resource))),
+            Some(holder) => self.held_by(holder),
+        };
+        let opened = match standing {
+            Ok(Standing::Clear { .. }) if begin => self.log_of(record.id).open(record).map(|()| true),
+            _ => Ok(false),
+        };
+        if !matches!(opened, Ok(true)) {
+            std::hint::cold_path();
+            record.claims().for_each(|name| marks.update(name, Some(record.id), None));
         }
-        let standing = Standing::of(record, self.now(), |resource| marks.get(resource).0);
-        if begin && matches!(standing, Standing::Clear { .. }) {
-            self.log_of(record.id).open(record)?;
-            record.claims().for_each(|name| marks.hold(name, record.id));
-        }
-        Ok(standing)
+        opened.and(standing)
     }
 
     #[cold]
