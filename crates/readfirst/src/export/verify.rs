@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::evidence::{Evidence, was_absent};
-use super::verdict::{Fault, Tally, Verdict};
+use super::verdict::{Fault, Lack, Tally, Verdict};
 use super::{Header, VERSION};
 use crate::data::Map;
 use crate::data::id::Id;
@@ -120,7 +120,7 @@ impl Export {
             let attempt = (row.key, target.resource.clone());
             // An identical retry rests on the reads of its first attempt.
             let retries = self.unknown.get(&attempt) == Some(&row.arguments);
-            match self.evidence.lack(row, target).filter(|_| !retries) {
+            match self.evidence.lack(row, target).filter(|_| !retries).or_else(|| admitted(row, target)) {
                 None if unknown => _ = self.unknown.insert(attempt, row.arguments.clone()),
                 None => {}
                 Some(_) if target.needs == Needs::FullOrAbsent && was_absent(target) => created = true,
@@ -137,6 +137,17 @@ impl Export {
     fn close(self) -> Option<Fault> {
         let (line, expected, found) = (self.line, self.header.rows, self.rows);
         (expected != found).then_some(Fault::WrongCount { line, expected, found })
+    }
+}
+
+/// Rows do not show that a read's reply was never delivered, or came after the write was sent. So
+/// the gate's word is taken against a write, though never for it.
+fn admitted(row: &Row, target: &Target) -> Option<Lack> {
+    match row.warning.as_deref()? {
+        _ if target.ground.is_some() => None,
+        "not_read" => Some(Lack::NotRead),
+        "read_in_same_turn" => Some(Lack::ReadInSameTurn),
+        _ => None,
     }
 }
 

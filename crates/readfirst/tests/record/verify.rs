@@ -1,5 +1,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
@@ -98,6 +99,22 @@ async fn writes_that_warn_mode_let_through_are_named() {
         play(&trace, script).await;
         assert_eq!(lacks(&verdict(&trace).await), Vec::from_iter(lack), "{script}");
     }
+}
+
+#[tokio::test]
+async fn a_read_whose_reply_was_never_delivered_grounds_nothing() {
+    #[tool(kind = "read")]
+    async fn stall() -> Result<()> {
+        std::future::pending().await
+    }
+
+    let trace = builder().tools(tools![stall]).mode(Mode::Warn).build().unwrap().trace(editor());
+    let mut dropped = Box::pin(play(&trace, "read a, stall"));
+    assert!(dropped.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    drop(dropped);
+    play(&trace, "replace a").await;
+    assert!(trace.export().await.unwrap().contains("text of a"));
+    assert_eq!(lacks(&verdict(&trace).await), [Lack::NotRead]);
 }
 
 #[tokio::test]
