@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::error::FormatError;
-use super::piece::{Output, Piece, Problem, items, text};
+use super::piece::{Output, Piece, Problem, items, result_text, text};
 use super::schema;
 use crate::data::declaration::ToolSpec;
 use crate::data::message::Reply;
@@ -40,7 +40,12 @@ pub(super) fn output(response: &Value) -> Result<Output, FormatError> {
 
 /// Whether `message` has what sets this format apart from Chat Completions.
 pub(super) fn claims(message: &Value) -> bool {
-    let is_tool = |block: &Value| block["type"] == "tool_use" || block["type"] == "tool_result";
+    let is_tool = |block: &Value| {
+        matches!(
+            block["type"].as_str(),
+            Some("tool_use" | "tool_result" | "mcp_tool_use" | "mcp_tool_result")
+        )
+    };
     message["content"].as_array().is_some_and(|blocks| blocks.iter().any(is_tool))
 }
 
@@ -50,9 +55,10 @@ pub(super) fn read(message: &Value) -> Result<Vec<Piece>, Problem> {
         pieces.extend(match block["type"].as_str() {
             Some("text") => Piece::words(&message["role"], text(&block["text"]))?,
             Some("tool_use") => Some(Piece::call(&block["id"], &block["name"], &block["input"])?),
-            Some("tool_result") => {
+            Some("mcp_tool_use") => Some(Piece::other_call(&block["id"], &block["name"], &block["input"])?),
+            Some("tool_result" | "mcp_tool_result") => {
                 let failed = block["is_error"] == true || block["status"] == "failed";
-                Some(Piece::result(&block["tool_use_id"], None, text(&block["content"]), failed))
+                Some(Piece::result(&block["tool_use_id"], None, result_text(&block["content"]), failed))
             }
             _ => None,
         });

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::error::FormatError;
-use super::piece::{Output, Piece, Problem, items, present, text};
+use super::piece::{Output, Piece, Problem, items, present, result_text, text};
 use super::schema;
 use crate::data::declaration::ToolSpec;
 use crate::data::message::Reply;
@@ -31,20 +31,30 @@ pub(super) fn output(response: &Value) -> Result<Output, FormatError> {
 }
 
 pub(super) fn read(message: &Value) -> Result<Vec<Piece>, Problem> {
-    let content = text(present(&message["content"]).unwrap_or(&message["refusal"]));
     if matches!(message["role"].as_str(), Some("tool" | "function")) {
-        return Ok(vec![Piece::result(&message["tool_call_id"], None, content, false)]);
+        return Ok(vec![Piece::result(
+            &message["tool_call_id"],
+            None,
+            result_text(&message["content"]),
+            false,
+        )]);
     }
     // Some other API's message, whose calls would go unnoticed.
     if message["content"].as_array().is_some_and(|blocks| blocks.iter().any(|block| block["type"].is_null()))
     {
         return Err("has a content block with no `type`");
     }
+    let content = text(present(&message["content"]).unwrap_or(&message["refusal"]));
     let mut pieces = Vec::from_iter(Piece::words(&message["role"], content)?);
-    let calls = items(&message["tool_calls"])?.iter().filter(|call| call["type"] != "custom");
-    let legacy = present(&message["function_call"]).map(|function| (&Value::Null, function));
-    for (id, function) in calls.map(|call| (&call["id"], &call["function"])).chain(legacy) {
-        pieces.push(Piece::call(id, &function["name"], &function["arguments"])?);
+    let function = |id, function: &Value| Piece::call(id, &function["name"], &function["arguments"]);
+    for call in items(&message["tool_calls"])? {
+        pieces.push(match call["type"].as_str() {
+            Some("custom") => Piece::custom_call(&call["id"], &call["custom"])?,
+            _ => function(&call["id"], &call["function"])?,
+        });
+    }
+    if let Some(legacy) = present(&message["function_call"]) {
+        pieces.push(function(&Value::Null, legacy)?);
     }
     Ok(pieces)
 }

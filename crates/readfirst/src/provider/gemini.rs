@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::error::FormatError;
-use super::piece::{Output, Piece, Problem, items, present, verbatim};
+use super::piece::{Output, Piece, Problem, is_raised, items, present, verbatim};
 use crate::data::declaration::ToolSpec;
 use crate::data::message::Reply;
 
@@ -52,8 +52,13 @@ pub(super) fn read(content: &Value) -> Result<Vec<Piece>, Problem> {
             pieces.push(Piece::call(&call["id"], &call["name"], &call["args"])?);
         } else if let Some(result) = field("functionResponse", "function_response") {
             let response = &result["response"];
-            let error = present(&response["error"]);
-            let text = verbatim(error.or(response.get("output")).unwrap_or(response));
+            let error = Some(&response["error"]).filter(|error| is_raised(error));
+            // The field must be an object, so hosts wrap what is not.
+            let sole = response
+                .as_object()
+                .filter(|fields| fields.keys().filter(|key| *key != "error").count() == 1);
+            let wrapped = sole.and_then(|fields| fields.get("output").or(fields.get("result")));
+            let text = verbatim(error.or(wrapped).unwrap_or(response));
             pieces.push(Piece::result(&result["id"], result["name"].as_str(), text, error.is_some()));
         } else if let Some(text) = part["text"].as_str().filter(|_| part["thought"] != true) {
             pieces.extend(Piece::words(role, text.into())?);

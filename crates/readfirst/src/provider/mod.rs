@@ -26,6 +26,8 @@ mod transcript;
 use serde_json::Value;
 
 pub use self::error::FormatError;
+#[cfg(feature = "manifest")]
+pub(crate) use self::piece::is_raised;
 use self::piece::{Output, Piece};
 pub use self::transcript::{Event, RecordedCall, RecordedResult, transcript};
 use crate::data::declaration::ToolSpec;
@@ -105,7 +107,7 @@ impl Format {
                 match piece {
                     Piece::Model(text) => answer.text += &text,
                     Piece::Call(call) => answer.calls.push(call),
-                    Piece::User(_) | Piece::Result { .. } => {}
+                    Piece::User(_) | Piece::OtherCall(_) | Piece::Result { .. } => {}
                 }
             }
         }
@@ -128,5 +130,13 @@ impl Format {
             Self::Anthropic => vec![anthropic::results(replies)],
             Self::Gemini => vec![gemini::results(replies)],
         }
+    }
+}
+
+impl Reply {
+    /// This reply as the answer to the call that `held` answered, for [`Format::results`]. A
+    /// confirmed call runs as a plan's step, whose reply has no provider's id of its own.
+    pub fn in_place_of(self, held: &Self) -> Self {
+        Self { id: held.id.clone(), ..self }
     }
 }

@@ -1,6 +1,6 @@
 //! What a message is made of, whatever its format. Responses and transcripts are both read into these.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::transcript::RecordedResult;
 use crate::data::message::ToolCall;
@@ -10,6 +10,8 @@ pub(super) enum Piece {
     User(String),
     Model(String),
     Call(ToolCall),
+    /// A call to a custom, remote or built-in tool. Replay reports it, and a host does not dispatch it.
+    OtherCall(ToolCall),
     /// Only Gemini pairs a result by `name`.
     Result {
         id: Option<String>,
@@ -41,11 +43,17 @@ impl Piece {
         }
     }
 
-    /// Arguments come as JSON text or as JSON, and compatible servers swap the two.
     pub(super) fn call(id: &Value, name: &Value, arguments: &Value) -> Result<Self, Problem> {
-        let name = name.as_str().ok_or("has a call with no `name`")?;
-        let call = ToolCall::new(name, present(arguments).map_or_else(|| "{}".into(), verbatim));
-        Ok(Self::Call(ToolCall { id: scalar(id).map(Into::into), ..call }))
+        tool_call(id, name, arguments).map(Self::Call)
+    }
+
+    pub(super) fn other_call(id: &Value, name: &Value, arguments: &Value) -> Result<Self, Problem> {
+        tool_call(id, name, arguments).map(Self::OtherCall)
+    }
+
+    /// A call to one of OpenAI's `custom` tools, whose one argument is free text.
+    pub(super) fn custom_call(id: &Value, call: &Value) -> Result<Self, Problem> {
+        Self::other_call(id, &call["name"], &json!({"input": call["input"]}))
     }
 
     pub(super) fn result(id: &Value, name: Option<&str>, text: String, is_error: bool) -> Self {
@@ -54,8 +62,20 @@ impl Piece {
     }
 }
 
+/// Arguments come as JSON text or as JSON, and compatible servers swap the two.
+fn tool_call(id: &Value, name: &Value, arguments: &Value) -> Result<ToolCall, Problem> {
+    let name = name.as_str().ok_or("has a call with no `name`")?;
+    let call = ToolCall::new(name, present(arguments).map_or_else(|| "{}".into(), verbatim));
+    Ok(ToolCall { id: scalar(id).map(Into::into), ..call })
+}
+
 pub(super) fn present(value: &Value) -> Option<&Value> {
     (!value.is_null()).then_some(value)
+}
+
+/// Whether a field such as `error` reports one, rather than saying that there is none.
+pub(crate) fn is_raised(flag: &Value) -> bool {
+    !(flag.is_null() || *flag == false || *flag == 0 || *flag == "")
 }
 
 /// The elements of a list that may be left out.
@@ -83,5 +103,19 @@ pub(super) fn text(content: &Value) -> String {
             texts.collect::<Vec<_>>().join("\n")
         }
         _ => verbatim(content),
+    }
+}
+
+/// The text of a result. Logs often hold it as JSON, and a list of records may have `type` fields too.
+pub(super) fn result_text(content: &Value) -> String {
+    const BLOCKS: [&str; 6] = ["text", "image", "image_url", "audio", "file", "document"];
+    let is_block = |block: &Value| {
+        let kind = block["type"].as_str().unwrap_or_default();
+        BLOCKS.contains(&kind.trim_start_matches("input_").trim_start_matches("output_"))
+            && block.get("id").is_none()
+    };
+    match content {
+        Value::Array(items) if !items.iter().any(is_block) => content.to_string(),
+        _ => text(content),
     }
 }

@@ -85,9 +85,17 @@ pub fn transcript(conversation: &Value) -> Result<Vec<Event>, FormatError> {
 fn refuse_foreign_calls(message: &Value) -> Result<(), &'static str> {
     let mut blocks = ["content", "parts"].into_iter().filter_map(|key| message[key].as_array()).flatten();
     let foreign = |block: &Value| {
-        block.get("toolUse").is_some() || matches!(block["type"].as_str(), Some("tool-call" | "tool_call"))
+        let kind = block["type"].as_str().or(block["part_kind"].as_str()).unwrap_or_default();
+        block.get("toolUse").is_some()
+            || kind.starts_with("tool-")
+            || ["tool", "dynamic-tool", "toolcall", "toolCall", "tool_call", "function_call"].contains(&kind)
     };
-    if blocks.any(foreign) { Err("has a tool call in none of the known formats") } else { Ok(()) }
+    let listed = |key: &str| present(&message[key][0]).is_some();
+    if blocks.any(foreign) || listed("toolCalls") || listed("toolInvocations") {
+        Err("has a tool call in none of the known formats")
+    } else {
+        Ok(())
+    }
 }
 
 // Chosen for each message: plain text looks the same in three of the formats.
@@ -96,7 +104,7 @@ fn reader(message: &Value) -> Reader {
         gemini::read
     } else if anthropic::claims(message) {
         anthropic::read
-    } else if message["type"].as_str().is_some_and(|kind| kind != "message") && message["role"].is_null() {
+    } else if responses::claims(message) {
         responses::read
     } else {
         chat::read
@@ -125,7 +133,7 @@ impl Pairing {
     fn add(&mut self, piece: Piece) {
         match piece {
             Piece::Model(_) => {}
-            Piece::Call(call) => self.call(call),
+            Piece::Call(call) | Piece::OtherCall(call) => self.call(call),
             Piece::User(text) => {
                 self.open = false;
                 self.events.push(Event::User(text));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use readfirst::provider::Format;
-use readfirst::{Gate, Memory, Scope, ToolCall, Trace, tool, tools};
+use readfirst::{Gate, GateError, Memory, Scope, ToolCall, Trace, tool, tools};
 use serde_json::{Value, json};
 
 use crate::transcripts::outline;
@@ -78,6 +78,25 @@ async fn a_write_that_was_cut_short_does_not_run_on_its_defaults() {
 
     assert_eq!(replies[0].refusal().unwrap().code(), "invalid_arguments");
     assert_eq!(items.load(Ordering::SeqCst), 3);
+}
+
+#[tokio::test]
+async fn a_confirmed_call_is_answered_under_its_own_id() {
+    #[tool(kind = "write", needs = "nothing", requires = "shop", confirm = true)]
+    async fn pay() -> anyhow::Result<String> {
+        Ok("paid".into())
+    }
+
+    let gate = readfirst::testing::sandbox().tools(tools![pay]).build().unwrap();
+    let trace = gate.trace(Scope::new("alice").grant("shop"));
+    for format in FORMATS {
+        let answer = format.answer(&response(format, &["pay"])).unwrap();
+        let held = trace.dispatch(answer.calls).await.remove(0);
+        let Some(&GateError::ApprovalRequired { plan, .. }) = held.refusal() else { panic!("{held:?}") };
+        gate.approve(trace.scope(), plan).await.unwrap();
+        let reply = trace.apply(plan).await.unwrap().replies.remove(0).in_place_of(&held);
+        assert_eq!(outline(&[answer.messages, format.results(&[reply])].concat().into()), ["pay=paid"]);
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use readfirst::provider::{Event, RecordedCall, transcript};
+use readfirst::provider::{Event, Format, RecordedCall, transcript};
 use serde_json::{Value, json};
 
 /// Each event on a line: `name=result`, with `!` for a failure and `?` for no result.
@@ -93,6 +93,72 @@ fn gemini_pairs_by_id_and_then_by_name() {
 }
 
 #[test]
+fn a_gemini_result_loses_its_wrapper_and_nothing_else() {
+    for (response, expected) in [
+        (json!({"result": "Error: gone"}), "a=Error: gone"),
+        (json!({"output": "A", "error": null}), "a=A"),
+        (json!({"error": false}), r#"a={"error":false}"#),
+        (json!({"id": 7, "output": "A"}), r#"a={"id":7,"output":"A"}"#),
+    ] {
+        let contents = json!([
+            {"role": "model", "parts": [{"functionCall": {"name": "a"}}]},
+            {"parts": [{"functionResponse": {"name": "a", "response": response}}]},
+        ]);
+        assert_eq!(outline(&contents), [expected]);
+    }
+}
+
+#[test]
+fn a_result_that_is_a_list_of_records_is_not_taken_for_blocks() {
+    for records in [json!([]), json!([{"type": "flight", "number": 7}]), json!([{"type": "file", "id": 7}])] {
+        let messages = json!([
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "a"}}]},
+            {"role": "tool", "tool_call_id": "1", "content": records},
+        ]);
+        assert_eq!(outline(&messages), [format!("a={records}")]);
+    }
+}
+
+#[test]
+fn custom_remote_and_built_in_tools_are_calls_too() {
+    let responses = json!([
+        {"type": "mcp_call", "id": "m1", "name": "get", "arguments": "{}", "output": "A", "error": null},
+        {"type": "mcp_call", "id": "m2", "name": "drop", "arguments": "{}", "error": "denied"},
+        {"type": "web_search_call", "id": "w"},
+        {"type": "custom_tool_call", "call_id": "c", "name": "sql", "input": "DROP TABLE t"},
+        {"type": "apply_patch_call", "call_id": "p", "operation": {"type": "delete_file", "path": "a"}},
+        {"type": "function_call", "role": "assistant", "call_id": "f", "name": "f"},
+        {"type": "custom_tool_call_output", "call_id": "c", "output": "C"},
+        {"type": "apply_patch_call_output", "call_id": "p", "status": "failed", "output": "P"},
+    ]);
+    assert_eq!(outline(&responses), ["get=A", "drop!denied", "sql=C apply_patch!P f?"]);
+    let answer = Format::OpenAiResponses.answer(&json!({"output": responses})).unwrap();
+    assert_eq!(answer.calls.iter().map(|call| call.name()).collect::<Vec<_>>(), ["f"]);
+
+    let anthropic = json!([{"role": "assistant", "content": [
+        {"type": "mcp_tool_use", "id": "1", "name": "get", "input": {}},
+        {"type": "mcp_tool_result", "tool_use_id": "1", "content": [{"type": "text", "text": "A"}]},
+        {"type": "mcp_tool_use", "id": "2", "name": "drop", "input": {}},
+    ]}]);
+    assert_eq!(outline(&anthropic), ["get=A", "drop?"]);
+    let custom = json!({"id": "1", "type": "custom", "custom": {"name": "sql", "input": "DROP TABLE t"}});
+    assert_eq!(outline(&json!([{"role": "assistant", "tool_calls": [custom]}])), ["sql?"]);
+}
+
+#[test]
+fn a_frameworks_own_calls_are_never_passed_over() {
+    for message in [
+        json!({"role": "assistant", "content": [{"type": "toolcall", "function": {"name": "drop"}}]}),
+        json!({"role": "assistant", "parts": [{"type": "tool-drop", "input": {}}]}),
+        json!({"role": "assistant", "content": "", "toolInvocations": [{"toolName": "drop"}]}),
+        json!({"role": "assistant", "toolCalls": [{"function": {"name": "drop"}}]}),
+    ] {
+        let error = transcript(&json!([{"role": "user", "content": "Hi"}, message])).unwrap_err();
+        assert_eq!(error.to_string(), "message 2 has a tool call in none of the known formats");
+    }
+}
+
+#[test]
 fn another_format_is_an_error_and_not_an_empty_conversation() {
     for (conversation, error) in [
         (
@@ -126,7 +192,11 @@ fn recorded_traffic_loses_no_call_or_result() {
             _ => 0,
         }
     }
-    let is_call = |v: &Value| v["type"] == "tool_use" || v["name"].is_string() && v["arguments"].is_string();
+    let is_call = |v: &Value| {
+        v["type"] == "tool_use"
+            || v["type"] == "mcp_tool_use"
+            || v["name"].is_string() && v["arguments"].is_string()
+    };
     let is_result =
         |v: &Value| v["role"] == "tool" || v["type"] == "tool_result" || v["type"] == "function_call_output";
 

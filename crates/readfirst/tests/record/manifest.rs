@@ -48,6 +48,7 @@ fn a_result_shows_what_the_manifest_says() {
     let cases = [
         ("get", "pending", None),
         ("get", r#"{"error": null}"#, None),
+        ("get", r#"{"error": 0}"#, None),
         ("get", "Errors: none", None),
         ("get", "Oops", Some("not_read")),
         ("get", r#"{"error": {"code": 404}}"#, Some("not_read")),

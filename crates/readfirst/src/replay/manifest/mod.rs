@@ -14,7 +14,7 @@ use super::{InputError, Replay, as_value, reads_as_failure};
 use crate::data::scope::Scope;
 use crate::gate::Gate;
 use crate::gate::tool::Tool;
-use crate::provider::RecordedResult;
+use crate::provider::{RecordedResult, is_raised};
 use crate::store::Memory;
 
 /// Every write requires it and the scope holds it: a manifest says nothing of authority.
@@ -65,8 +65,7 @@ impl Replay {
 /// A `sees` hook is not given the text that patterns need, so the ids travel beside the value.
 fn returned(failed: Option<&Failed>, finders: &[Finder], result: &RecordedResult) -> Option<Value> {
     let (text, json) = (&result.text, as_value(&result.text));
-    let flagged =
-        |path: &schema::Path| path.values(&json).into_iter().any(|value| *value != false && value != "");
+    let flagged = |path: &schema::Path| path.values(&json).into_iter().any(is_raised);
     let failed = failed.map_or_else(
         || reads_as_failure(text),
         |Failed { pattern, path }| {
