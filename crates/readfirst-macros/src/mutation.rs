@@ -82,7 +82,13 @@ fn is_mutating_sql(text: &str) -> bool {
             | ["delete", "from", _, ..] => true,
             ["update", ref rest @ ..] => rest.iter().take(5).skip(1).any(|word| *word == "set"),
             ["truncate", _] | ["truncate", "table", ..] => true,
-            ["create" | "drop" | "alter", object, _, ..] => SQL_OBJECTS.contains(&object),
+            ["create", "or", "replace", object, _, ..]
+            | ["create" | "drop" | "alter", "materialized" | "virtual", object, _, ..]
+            | ["create" | "drop" | "alter", object, _, ..]
+                if SQL_OBJECTS.contains(&object) =>
+            {
+                true
+            }
             _ => false,
         }
     })
@@ -99,6 +105,8 @@ mod tests {
             quote!(query!("-- tidy\nselect 1; delete from t")),
             quote!(run("WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone")),
             quote!(run(&format!("DROP TABLE {name}"))),
+            quote!(run("CREATE OR REPLACE VIEW v AS SELECT 1")),
+            quote!(run("DROP MATERIALIZED VIEW v")),
             quote!(client.post(url).send()),
             quote!(client.request(Method::PUT, url)),
             quote!(tokio::fs::write(path, text)),
