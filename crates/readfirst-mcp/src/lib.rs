@@ -30,6 +30,7 @@ pub use rmcp;
 pub use crate::connection::Connection;
 pub use crate::server::{CONVERSATION_HEADER, CONVERSATION_META, Request, Server};
 
+// A link to the page in `docs`, which packaging replaces with a copy.
 #[cfg(all(doctest, feature = "stdio", feature = "http"))]
-#[doc = include_str!("../../../docs/mcp.md")]
+#[doc = include_str!("../manual.md")]
 mod manual {}

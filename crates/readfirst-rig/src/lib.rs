@@ -52,6 +52,7 @@ impl GatedTools for AgentBuilder<WithBuilderTools> {
     }
 }
 
+// A link to the page in `docs`, which packaging replaces with a copy.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rig.md")]
+#[doc = include_str!("../manual.md")]
 mod manual {}
