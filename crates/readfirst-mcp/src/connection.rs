@@ -1,9 +1,10 @@
 //! Answers one client's requests.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use readfirst::{GateError, Id, Reply, ToolCall, Trace};
+use readfirst::{Gate, GateError, Id, Scope, ToolSpec, Trace};
 use rmcp::handler::server::common::reject_cursor;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam,
@@ -59,18 +60,14 @@ impl Connection {
         Self { source, name, answered: Mutex::default() }
     }
 
-    /// Each request is a turn of its own, so a read counts for the calls that begin after it ends.
-    async fn dispatch(&self, trace: &Trace, call: ToolCall, request: &Request) -> Result<Reply, ErrorData> {
-        let replies = request.ct.run_until_cancelled(trace.dispatch([call])).await;
-        let reply = replies.and_then(|mut replies| replies.pop()).ok_or_else(cancelled)?;
+    fn note_answer(&self, request: &Request, trace: &Trace, call: Id) {
         let mut answered = self.answered();
         answered.truncate(RECENT - 1);
-        answered.push_front((request.id.clone(), trace.clone(), reply.call_id()));
+        answered.push_front((request.id.clone(), trace.clone(), call));
         drop(answered);
         if request.ct.is_cancelled() {
             self.take_back(&request.id);
         }
-        Ok(reply)
     }
 
     fn take_back(&self, request: &RequestId) {
@@ -85,21 +82,38 @@ impl Connection {
         self.answered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn call_in(
+    async fn call(
         &self,
-        trace: &Trace,
         params: &CallToolRequestParams,
         request: &Request,
     ) -> Result<CallToolResponse, ErrorData> {
+        let place;
+        let (trace, unplaced) = match &self.source {
+            Source::One(trace) => (trace, None),
+            Source::Many(server) => {
+                place = server.place(request)?;
+                match &place {
+                    Place::Conversation(trace) => (trace, None),
+                    Place::Nowhere(trace, scope) => (trace, Some(&**scope)),
+                }
+            }
+        };
         let answer = confirm::Answer::carried_by(params);
         if let Some(refusal) = answer.filter(|answer| !answer.approves) {
             return Ok(Box::pin(confirm::decline(trace, refusal.plan)).await.into());
         }
-        let reply = self.dispatch(trace, wire::call(params), request).await?;
+        // Each request is a turn of its own, so a read counts for the calls that begin after it ends.
+        let replies = request.ct.run_until_cancelled(pin!(trace.dispatch([wire::call(params)]))).await;
+        let reply = replies.and_then(|mut replies| replies.pop()).ok_or_else(cancelled)?;
+        self.note_answer(request, trace, reply.call_id());
         if let Some(GateError::ApprovalRequired { plan, .. }) = reply.refusal()
             && let Some(response) = Box::pin(confirm::seek(trace, *plan, answer, request)).await
         {
             return Ok(response);
+        }
+        // The gate has refused and recorded it, but knows only that the trace was read-only.
+        if unplaced.is_some_and(|scope| may_write_with(trace.gate(), scope, &params.name)) {
+            return Ok(no_conversation(&params.name).into());
         }
         wire::result(reply).map(Into::into)
     }
@@ -124,25 +138,13 @@ impl ServerHandler for Connection {
         Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
 
-    async fn call_tool(
+    // Boxed, because rmcp and tokio copy a handler's future many times on its way into a task.
+    fn call_tool(
         &self,
         params: CallToolRequestParams,
         request: Request,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let (trace, unplaced) = match &self.source {
-            Source::One(trace) => (trace.clone(), None),
-            Source::Many(server) => match server.place(&request)? {
-                Place::Conversation(trace) => (trace, None),
-                Place::Nowhere(trace, scope) => (trace, Some(scope)),
-            },
-        };
-        let response = self.call_in(&trace, &params, &request).await?;
-        // The gate has refused and recorded it, but knows only that the trace was read-only.
-        let tools = unplaced.map(|scope| trace.gate().trace(*scope).tools()).unwrap_or_default();
-        if tools.iter().any(|tool| tool.name == params.name && tool.kind.writes()) {
-            return Ok(no_conversation(&params.name).into());
-        }
-        Ok(response)
+    ) -> impl Future<Output = Result<CallToolResponse, ErrorData>> + Send {
+        Box::pin(async move { self.call(&params, &request).await })
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
@@ -150,6 +152,11 @@ impl ServerHandler for Connection {
             self.take_back(request);
         }
     }
+}
+
+fn may_write_with(gate: &Gate, scope: &Scope, name: &str) -> bool {
+    let is_it = |tool: &ToolSpec| tool.name == name && tool.kind.writes();
+    gate.tools().any(is_it) && gate.trace(scope.clone()).tools().iter().any(is_it)
 }
 
 fn cancelled() -> ErrorData {

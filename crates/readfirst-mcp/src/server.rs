@@ -122,11 +122,12 @@ impl Server {
             return Err(ErrorData::invalid_params(problem, None));
         }
         let mut conversations = self.conversations.lock().unwrap_or_else(PoisonError::into_inner);
-        let begin = |scope, earlier| self.begin(scope, earlier);
-        Ok(Place::Conversation(conversations.trace(scope, name, self.limits, begin)))
+        let trace =
+            conversations.trace(scope, &name, self.limits, |scope, earlier| self.begin(scope, earlier));
+        Ok(Place::Conversation(trace))
     }
 
-    fn begin(&self, scope: Scope, earlier: Option<Trace>) -> Trace {
+    fn begin(&self, scope: Scope, earlier: Option<&Trace>) -> Trace {
         let resumed = earlier.and_then(|earlier| self.gate.resume(&earlier.snapshot(), scope.clone()).ok());
         (self.prepare)(resumed.unwrap_or_else(|| self.gate.trace(scope)))
     }
