@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use readfirst::{Gate, Memory, Scope, tool, tools};
+use readfirst::{Gate, Memory, Scope, ToolCall, Trace, tool, tools};
 use readfirst_mcp::{Connection, Request, Server};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion};
 use rmcp::service::RunningService;
@@ -66,6 +66,25 @@ impl ServerHandler for Notes {
     }
 }
 
+/// That server on `Trace::dispatch`, which tells the gate's cost from the adapter's.
+struct NoAdapter(Trace);
+
+impl ServerHandler for NoAdapter {
+    fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        _: Request,
+    ) -> impl Future<Output = Result<CallToolResponse, ErrorData>> + Send {
+        let call = ToolCall::from_value(&call.name, &call.arguments.unwrap_or_default().into());
+        let replies = Box::pin(self.0.dispatch([call]));
+        async move {
+            let reply = replies.await.remove(0);
+            let result = if reply.is_error() { CallToolResult::error } else { CallToolResult::success };
+            Ok(result(vec![ContentBlock::text(reply.into_text())]).into())
+        }
+    }
+}
+
 type Client = RunningService<RoleClient, ()>;
 
 async fn connect(server: impl ServerHandler, socket: bool) -> Result<Client> {
@@ -92,6 +111,7 @@ async fn main() -> Result<()> {
         let many = Server::new(&gate()?, move |_| Ok(scope())).conversation(|_| Some("bench".into()));
         let clients = [
             connect(Notes::default(), socket).await?,
+            connect(NoAdapter(gate()?.trace(scope())), socket).await?,
             connect(Connection::for_trace(gate()?.trace(scope())), socket).await?,
             connect(many.connection(), socket).await?,
         ];
@@ -100,9 +120,10 @@ async fn main() -> Result<()> {
         {
             let call = CallToolRequestParams::new(tool)
                 .with_arguments(arguments.as_object().context("an object")?.clone());
-            let [bare, one, many] = medians(&clients, &call).await?;
+            let [bare, alone, one, many] = medians(&clients, &call).await?;
             println!(
-                "{transport:<15}  {tool}  bare {bare:5.1} µs  one trace {:.3}x  many conversations {:.3}x",
+                "{transport:<15}  {tool}  bare {bare:5.1} µs  no adapter {:.3}x  one trace {:.3}x  many conversations {:.3}x",
+                alone / bare,
                 one / bare,
                 many / bare
             );
@@ -112,8 +133,8 @@ async fn main() -> Result<()> {
 }
 
 /// Microseconds a call. The clients take turns, so that noise falls on all alike.
-async fn medians(clients: &[Client; 3], call: &CallToolRequestParams) -> Result<[f64; 3]> {
-    let mut times = [const { Vec::new() }; 3];
+async fn medians(clients: &[Client; 4], call: &CallToolRequestParams) -> Result<[f64; 4]> {
+    let mut times = [const { Vec::new() }; 4];
     for _ in 0..ROUNDS {
         for (client, times) in clients.iter().zip(&mut times) {
             let started = Instant::now();

@@ -5,7 +5,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use readfirst::{Gate, Memory, Scope, tool, tools};
+use readfirst::{Gate, Memory, Scope, ToolCall, tool, tools};
 use readfirst_rig::GatedTools;
 use rig_agent::tool::{DynamicTool, ToolExecutionError, ToolOutput};
 use rig_agent::{Agent, AgentBuilder};
@@ -54,6 +54,19 @@ fn ungated(gate: &Gate, orders: usize) -> Agent {
     model(orders).dynamic_tools(tools.collect()).build()
 }
 
+/// rig's own tools on `Trace::dispatch`, which tells the gate's cost from the adapter's.
+fn no_adapter(gate: &Gate, orders: usize) -> Agent {
+    let trace = gate.trace(Scope::new("alice").grant("orders"));
+    let tools = trace.tools().into_iter().map(|spec| {
+        let (name, trace) = (ToolName::new(&spec.name).unwrap(), trace.clone());
+        DynamicTool::new(name, spec.description, spec.parameters, move |arguments| {
+            let replies = trace.dispatch([ToolCall::from_value(&spec.name, &arguments)]);
+            Box::pin(async move { Ok(ToolOutput::text(replies.await.remove(0).into_text())) })
+        })
+    });
+    model(orders).dynamic_tools(tools.collect()).build()
+}
+
 fn gated(gate: &Gate, orders: usize) -> Agent {
     model(orders).gated_tools(&gate.trace(Scope::new("alice").grant("orders"))).build()
 }
@@ -61,21 +74,22 @@ fn gated(gate: &Gate, orders: usize) -> Agent {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let gate = Gate::builder(Memory::new()).tools(tools![get_order, cancel_order]).sandbox().build()?;
-    println!("calls a run   ungated turn   gated turn   ratio");
+    println!("calls a run   ungated turn   no adapter    gated");
     let mut made = 0;
     for orders in [1, 5, 20] {
-        let mut times = [Vec::new(), Vec::new()];
+        let mut times = [const { Vec::new() }; 3];
         for _ in 0..ROUNDS / orders {
-            for (build, times) in [ungated, gated].iter().zip(&mut times) {
+            for (build, times) in [ungated, no_adapter, gated].iter().zip(&mut times) {
                 let agent = build(&gate, orders);
                 let start = Instant::now();
                 agent.prompt("Cancel my orders.").await?;
                 times.push(start.elapsed() / (2 * orders as u32 + 1));
             }
-            made += 2 * orders as u64;
+            made += 4 * orders as u64;
         }
-        let [plain, behind] = times.map(median);
-        println!("{:>11} {plain:>14.1?} {behind:>12.1?} {:>7.3}", 2 * orders, behind.div_duration_f64(plain));
+        let [plain, alone, behind] = times.map(median);
+        let [alone, behind] = [alone, behind].map(|time| time.div_duration_f64(plain));
+        println!("{:>11} {plain:>14.1?} {alone:>11.3}x {behind:>7.3}x", 2 * orders);
     }
     let total = gate.stats().total();
     assert_eq!((total.calls, total.refused()), (made, 0));
