@@ -169,6 +169,12 @@ impl Reply {
         self.id.as_deref()
     }
 
+    /// This reply as the answer to the call that `held` answered. A confirmed call runs as a plan's
+    /// step, whose reply has no provider's id of its own.
+    pub fn in_place_of(self, held: &Self) -> Self {
+        Self { id: held.id.clone(), ..self }
+    }
+
     /// The id of the call's audit row, which is also what `Trace::forget_calls` takes.
     #[must_use]
     pub fn call_id(&self) -> Id {

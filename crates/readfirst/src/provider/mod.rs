@@ -132,11 +132,3 @@ impl Format {
         }
     }
 }
-
-impl Reply {
-    /// This reply as the answer to the call that `held` answered, for [`Format::results`]. A
-    /// confirmed call runs as a plan's step, whose reply has no provider's id of its own.
-    pub fn in_place_of(self, held: &Self) -> Self {
-        Self { id: held.id.clone(), ..self }
-    }
-}
