@@ -1,7 +1,7 @@
 //! Binds each hook's arguments by name, and wraps its body for the library to call.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, ReturnType};
 
@@ -39,21 +39,21 @@ impl Context<'_> {
             self.plain(key, Some(quote!(#library::BoxError)))
                 .map(|value| quote_spanned!(value.span()=> #found.#add(#value);))
         });
-        let check = self
-            .plain("check", Some(quote!(#library::Objection)))
-            .map_or(quote!(::core::result::Result::Ok(())), |verdict| quote!(#private::checked(#verdict)));
-        let confirm = self.plain("confirm", None).unwrap_or(quote!(false));
-        let permitted = self.asked("permitted", &quote!(#private::Permission::permission));
-        let preview = self.asked("preview", &quote!(#private::Preview::preview));
+        let resources =
+            resources.iter().any(Option::is_some).then(|| quote!(resources: &|#found| { #(#resources)* },));
+        let check = self.plain("check", Some(quote!(#library::Objection)));
+        let hooks = [
+            ("permitted", self.asked("permitted", &quote!(#private::Permission::permission))),
+            ("check", check.map(|verdict| quote!(#private::checked(#verdict)))),
+            ("confirm", self.plain("confirm", None)),
+            ("preview", self.asked("preview", &quote!(#private::Preview::preview))),
+        ];
+        let hooks = hooks.into_iter().filter_map(|(key, value)| {
+            let key = format_ident!("{key}");
+            value.map(|value| quote!(#key: &|#call| #value,))
+        });
         quote! {
-            #private::Before {
-                record: &|#recorder| { #(#fields)* },
-                resources: &|#found| { #(#resources)* },
-                permitted: &|#call| #permitted,
-                check: &|#call| #check,
-                confirm: &|#call| #confirm,
-                preview: &|#call| #preview,
-            }
+            #private::Before { record: &|#recorder| { #(#fields)* }, #resources #(#hooks)* ..#private::Before::NONE }
         }
     }
 
@@ -78,15 +78,22 @@ impl Context<'_> {
     pub(super) fn after(&self) -> TokenStream {
         let Self { private, returns, .. } = self;
         let [output, seen, call, error] = ["output", "seen", "call", "error"].map(local);
-        let (abilities, sees) = (self.abilities(), self.plain("sees", None));
-        let on_error = self.plain("on_error", None).unwrap_or(quote!(::core::option::Option::None));
+        let optional = |hook: Option<TokenStream>| {
+            hook.map_or(
+                quote!(::core::option::Option::None),
+                |hook| quote!(::core::option::Option::Some(&#hook)),
+            )
+        };
+        let sees = optional(self.plain("sees", None).map(|sees| quote!(|#output, #seen, #call| { #sees; })));
+        let on_error = optional(self.plain("on_error", None).map(|outcome| quote!(|#error| #outcome)));
+        let abilities = self.abilities();
         let probe = |part: TokenStream| quote!((&&&#private::Probe::<<#returns as #private::Returned>::#part>(::core::marker::PhantomData)));
         let (of_error, of_value) = (probe(quote!(Error)), probe(quote!(Value)));
         quote! {
             #private::After::<#returns> {
                 abilities: #abilities,
-                sees: &|#output, #seen, #call| { #sees; },
-                on_error: &|#error| #on_error,
+                sees: #sees,
+                on_error: #on_error,
                 source: |#error| #of_error.source_of(#error),
                 decode: |#output| #of_value.decode(#output),
             }
@@ -103,8 +110,8 @@ impl Context<'_> {
     }
 
     /// A boxed future of a hook's value put through `convert`, or `None` if its state is missing.
-    fn asked(&self, key: &str, convert: &TokenStream) -> TokenStream {
-        let Some(hook) = self.keys.hook(key) else { return quote!(::core::option::Option::None) };
+    fn asked(&self, key: &str, convert: &TokenStream) -> Option<TokenStream> {
+        let hook = self.keys.hook(key)?;
         let lent = self.named(hook).map(|parameter| {
             let name = alias(parameter);
             match (parameter.state, is_reference(&parameter.ty)) {
@@ -115,7 +122,9 @@ impl Context<'_> {
             }
         });
         let answer = self.answer(hook, convert);
-        quote!({ #(#lent)* ::core::option::Option::Some(::std::boxed::Box::pin(async move { #answer })) })
+        Some(
+            quote!({ #(#lent)* ::core::option::Option::Some(::std::boxed::Box::pin(async move { #answer })) }),
+        )
     }
 
     /// The inside of an async block that owns the call and has a borrow under each parameter's alias.

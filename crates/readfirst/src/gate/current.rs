@@ -51,5 +51,12 @@ pub(crate) async fn guarded<F: Future>(current: Current, hook: F) -> Result<F::O
 
 /// [`guarded`], for a hook that is not async.
 pub(crate) fn guarded_sync<T>(hook: impl FnOnce() -> T) -> Result<T, &'static str> {
-    catch_unwind(AssertUnwindSafe(|| CURRENT.sync_scope(Current::Hidden, hook))).map_err(|_| PANICKED)
+    let (mut hook, mut value) = (Some(hook), None);
+    run_hidden(&mut || value = hook.take().map(|hook| hook()));
+    value.ok_or(PANICKED)
+}
+
+// Not generic, so that it is compiled once rather than for each tool.
+fn run_hidden(hook: &mut dyn FnMut()) {
+    let _ = catch_unwind(AssertUnwindSafe(|| CURRENT.sync_scope(Current::Hidden, hook)));
 }

@@ -160,8 +160,8 @@ async fn invoke(route: Route, closures: Arc<Closures>, body: Arc<Body>) -> Deliv
     };
     let after = After::<Result<Value, BoxError>> {
         abilities: ToolResult::ABILITIES,
-        sees: &|output, seen, _| hooks.sees.iter().for_each(|hook| hook(given, output, seen)),
-        on_error: &|error| hooks.on_error.as_ref().and_then(|hook| hook(error)),
+        sees: Some(&|output, seen, _| hooks.sees.iter().for_each(|hook| hook(given, output, seen))),
+        on_error: Some(&|error| hooks.on_error.as_ref().and_then(|hook| hook(error))),
         source: |error| Some(&**error),
         decode: |json| serde_json::from_str(json).ok(),
     };

@@ -36,8 +36,9 @@ impl<R> Ending<R> {
 
     /// What the function returns. A panic in its body goes on to its caller, as any function's would.
     pub fn result(self, refused: fn(GateError) -> R) -> R {
+        let withheld = matches!(&self.delivery, Delivery::Refusal(error) if matches!(**error, GateError::OutOfScope { .. }));
         match self {
-            Self { returned: Some(returned), panic: None, .. } => returned,
+            Self { returned: Some(returned), .. } if !withheld => returned,
             Self { panic, delivery, .. } => refused(why_not(panic, delivery)),
         }
     }
@@ -63,47 +64,58 @@ where
     R: Returned + Send,
     F: Future<Output = R> + Send,
 {
-    let (mut returned, mut panic) = (None, None);
-    let report = match (admission, &attempt.route.purpose) {
-        (Admission::Stop(delivery), _) => return stopped(attempt, delivery, after),
-        (Admission::Run, Purpose::Replay(recorded)) => {
-            let sees = |json: &str, seen: &mut Seen, call: &Call| {
-                // A transcript shows a string as itself, so one that holds JSON looks like that JSON.
-                let as_string = || (after.decode)(&serde_json::Value::from(json).to_string());
-                (after.decode)(json).or_else(as_string).map(|value| (after.sees)(&value, seen, call))
-            };
-            attempt.recorded(recorded.as_deref(), &sees)
-        }
-        (Admission::Run, _) => match body(Pass(())) {
-            None => Err(Failure::Withheld(attempt.missing_state()).into()),
-            Some(body) => {
-                let stopped = attempt.run(pin!(async { returned = Some(body.await) })).await;
-                match (returned.as_ref().map(R::view), stopped) {
-                    (Some(Ok(_)), _) if attempt.route.sent.as_ref().is_some_and(|call| call.loses_answer) => {
-                        lost("the test dropped its answer")
-                    }
-                    (Some(Ok(value)), _) => attempt
-                        .succeeded(&|out| (after.abilities.serialize)(value, out), &|seen, call| {
-                            (after.sees)(value, seen, call)
-                        }),
-                    (Some(Err(error)), _) => {
-                        attempt.failed((after.abilities.display)(error), (after.source)(error), &|| {
-                            (after.on_error)(error)
-                        })
-                    }
-                    (None, stopped) => {
-                        panic = stopped;
-                        lost(if panic.is_some() { "it panicked" } else { "it timed out" })
-                    }
-                }
-            }
+    let mut returned = None;
+    let stop = match admission {
+        Admission::Stop(delivery) => return stopped(attempt, delivery, after),
+        Admission::Run if attempt.is_replay() => Stop::Replayed,
+        Admission::Run => match body(Pass(())) {
+            None => Stop::NoState,
+            Some(body) => attempt.run(pin!(async { returned = Some(body.await) })).await,
         },
     };
+    let (report, panic) = report(attempt, returned.as_ref(), stop, after);
     let delivery = attempt.finish(report).await;
-    if matches!(&delivery, Delivery::Refusal(error) if matches!(**error, GateError::OutOfScope { .. })) {
-        returned = None;
-    }
     Ending { returned, panic, delivery }
+}
+
+/// Why the body is not running any more, if it has not returned.
+enum Stop {
+    Replayed,
+    NoState,
+    TimedOut,
+    Panicked(Panic),
+}
+
+// Apart from `conclude`, so that tools with the same return type share it.
+fn report<R: Returned>(
+    attempt: &mut Attempt<'_>,
+    returned: Option<&R>,
+    stop: Stop,
+    after: &After<'_, R>,
+) -> (Report, Option<Panic>) {
+    let sees = |value: &R::Value, seen: &mut Seen, call: &Call| {
+        after.sees.iter().for_each(|hook| hook(value, seen, call))
+    };
+    let report = match (returned.map(R::view), stop) {
+        (Some(Ok(_)), _) if attempt.route.sent.as_ref().is_some_and(|call| call.loses_answer) => {
+            lost("the test dropped its answer")
+        }
+        (Some(Ok(value)), _) => attempt
+            .succeeded(&|out| (after.abilities.serialize)(value, out), &|seen, call| sees(value, seen, call)),
+        (Some(Err(error)), _) => {
+            let on_error = || after.on_error?(error);
+            attempt.failed((after.abilities.display)(error), (after.source)(error), &on_error)
+        }
+        (None, Stop::Replayed) => attempt.recorded(&|json, seen, call| {
+            // A transcript shows a string as itself, so one that holds JSON looks like that JSON.
+            let as_string = || (after.decode)(&serde_json::Value::from(json).to_string());
+            (after.decode)(json).or_else(as_string).map(|value| sees(&value, seen, call))
+        }),
+        (None, Stop::NoState) => Err(Failure::Withheld(attempt.missing_state()).into()),
+        (None, Stop::TimedOut) => lost("it timed out"),
+        (None, Stop::Panicked(panic)) => return (lost("it panicked"), Some(panic)),
+    };
+    (report, None)
 }
 
 #[cold]
@@ -134,8 +146,7 @@ type Sees<'a> = dyn Fn(&mut Seen, &Call) + 'a;
 type SeesRecorded<'a> = dyn Fn(&str, &mut Seen, &Call) -> Option<()> + 'a;
 
 impl Attempt<'_> {
-    /// Returns the panic, if the body stopped with one.
-    async fn run(&mut self, body: Pin<&mut (dyn Future<Output = ()> + Send)>) -> Option<Panic> {
+    async fn run(&mut self, body: Pin<&mut (dyn Future<Output = ()> + Send)>) -> Stop {
         let call =
             Call::new(self.trace().clone(), self.record.clone(), self.route.turn, self.tool.kind.writes());
         if let joined @ [_, ..] = self.list(|rare| &rare.joined) {
@@ -150,7 +161,7 @@ impl Attempt<'_> {
             Some(limit) => aside(|| within(Some(limit), body)).await.and_then(Result::err),
         };
         self.stop_lending();
-        stopped
+        stopped.map_or(Stop::TimedOut, Stop::Panicked)
     }
 
     fn succeeded(
@@ -226,11 +237,13 @@ impl Attempt<'_> {
     }
 
     #[cold]
-    fn recorded(&mut self, json: Option<&str>, sees: &SeesRecorded<'_>) -> Report {
-        let json = json.ok_or_else(|| Failure::Error { text: String::new(), outcome: Outcome::Failed })?;
+    fn recorded(&mut self, sees: &SeesRecorded<'_>) -> Report {
+        let Purpose::Replay(Some(json)) = &self.route.purpose else {
+            return Err(Failure::Error { text: String::new(), outcome: Outcome::Failed }.into());
+        };
         if self.tool.has(Hook::Sees) && !self.look(|seen, call| sees(json, seen, call)) {
             self.rare().replayed.unevaluated.push("sees");
         }
-        Ok(json.to_owned())
+        Ok(json.to_string())
     }
 }

@@ -27,14 +27,26 @@ pub struct Before<'a> {
     pub preview: &'a (dyn Fn(Call) -> Asked<'a, Value> + Sync),
 }
 
+impl Before<'_> {
+    /// Stands in for the hooks that a tool lacks, which are then not compiled for each tool.
+    pub const NONE: Self = Self {
+        record: &|_| {},
+        resources: &|_| {},
+        permitted: &|_| None,
+        check: &|_| Ok(()),
+        confirm: &|_| false,
+        preview: &|_| None,
+    };
+}
+
 type Sees<'a, T> = dyn Fn(&T, &mut Seen, &Call) + Sync + 'a;
 type OnError<'a, E> = dyn Fn(&E) -> Option<Outcome> + Sync + 'a;
 
 /// What is asked about the body's result.
 pub struct After<'a, R: Returned> {
     pub abilities: Abilities<R>,
-    pub sees: &'a Sees<'a, R::Value>,
-    pub on_error: &'a OnError<'a, R::Error>,
+    pub sees: Option<&'a Sees<'a, R::Value>>,
+    pub on_error: Option<&'a OnError<'a, R::Error>>,
     /// The error as a `dyn Error`, if its type is one.
     pub source: fn(&R::Error) -> Option<&(dyn Error + 'static)>,
     /// A value from JSON, if its type can be deserialised.
