@@ -209,6 +209,8 @@ pub struct PlanQuery {
     pub id: Option<Id>,
     /// Only this tenant's. The gate sets it from the scope that asks.
     pub tenant: Option<String>,
+    /// Only those proposed for this actor.
+    pub proposer: Option<String>,
     /// Only those with this status.
     pub status: Option<PlanStatus>,
     /// Only open plans whose deadline is at or before this time.
@@ -229,7 +231,13 @@ impl PlanQuery {
     /// The latest 100 plans.
     #[must_use]
     pub fn new() -> Self {
-        Self { id: None, tenant: None, status: None, due: None, after: None, limit: 100 }
+        Self { id: None, tenant: None, proposer: None, status: None, due: None, after: None, limit: 100 }
+    }
+
+    /// Only plans proposed for this actor. It is the quick way to list a user's own.
+    #[must_use]
+    pub fn proposer(self, actor: impl Into<String>) -> Self {
+        Self { proposer: Some(actor.into()), ..self }
     }
 
     /// Only plans with this status.
@@ -255,6 +263,7 @@ impl PlanQuery {
     pub fn matches(&self, plan: &Plan) -> bool {
         self.id.is_none_or(|id| id == plan.id)
             && self.tenant.as_ref().is_none_or(|tenant| *tenant == plan.tenant)
+            && self.proposer.as_ref().is_none_or(|proposer| *proposer == plan.proposer)
             && self.status.is_none_or(|status| status == plan.status)
             && self.due.is_none_or(|due| plan.is_overdue(due))
             && self.after.is_none_or(|last| (plan.created, plan.id) < last)

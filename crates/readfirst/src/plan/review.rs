@@ -44,6 +44,9 @@ impl Review {
 impl Gate {
     /// One page of the plans that `scope` may see, newest first. A short page is the last.
     ///
+    /// It reads every plan that the query matches until the page is full. For someone who is not a
+    /// reviewer, narrow it by [`proposer`](PlanQuery::proposer).
+    ///
     /// # Errors
     /// If the store cannot be read.
     pub async fn plans(&self, scope: &Scope, query: PlanQuery) -> Result<Vec<Plan>, StoreError> {

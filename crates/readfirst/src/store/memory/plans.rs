@@ -18,6 +18,7 @@ pub(super) struct Plans {
     places: Map<Id, Place>,
     open: BTreeSet<Place>,
     ended: BTreeSet<Place>,
+    by_proposer: BTreeSet<(SmolStr, Place)>,
     fingerprints: Map<(SmolStr, Id), Place>,
 }
 
@@ -51,6 +52,7 @@ impl Plans {
         self.bytes += weight;
         self.places.insert(plan.id, place);
         self.open.insert(place);
+        self.by_proposer.insert((plan.proposer.clone(), place));
         self.fingerprints.extend(fingerprint.map(|key| (key, place)));
         self.stored.insert(place, Stored { plan: plan.clone(), sealed: Some(sealed), weight });
         Ok(plan)
@@ -79,21 +81,20 @@ impl Plans {
     }
 
     pub(super) fn find(&self, query: &PlanQuery) -> Vec<Plan> {
-        let before = ..query.after.unwrap_or((Timestamp::from_micros(u64::MAX), Id::from(0)));
+        let first = (Timestamp::from_micros(0), Id::from(0));
+        let end = query.after.unwrap_or((Timestamp::from_micros(u64::MAX), Id::from(0)));
         let only_open = query.due.is_some() || query.status.is_some_and(|status| status.is_open());
-        let candidates: Box<dyn Iterator<Item = &Stored>> = match query.id {
-            Some(id) => Box::new(self.places.get(&id).and_then(|place| self.stored.get(place)).into_iter()),
-            None if only_open => {
-                Box::new(self.open.range(before).rev().filter_map(|place| self.stored.get(place)))
+        let places: Box<dyn DoubleEndedIterator<Item = &Place>> = match (query.id, &query.proposer) {
+            (Some(id), _) => Box::new(self.places.get(&id).into_iter()),
+            (_, Some(name)) => {
+                let theirs = (SmolStr::new(name), first)..(SmolStr::new(name), end);
+                Box::new(self.by_proposer.range(theirs).map(|(_, place)| place))
             }
-            None => Box::new(self.stored.range(before).rev().map(|(_, stored)| stored)),
+            _ if only_open => Box::new(self.open.range(..end)),
+            _ => Box::new(self.stored.range(..end).map(|(place, _)| place)),
         };
-        candidates
-            .map(|stored| &stored.plan)
-            .filter(|plan| query.matches(plan))
-            .take(query.limit)
-            .cloned()
-            .collect()
+        let plans = places.rev().filter_map(|place| Some(&self.stored.get(place)?.plan));
+        plans.filter(|plan| query.matches(plan)).take(query.limit).cloned().collect()
     }
 
     pub(super) fn prune(&mut self, before: Timestamp) {
@@ -105,6 +106,9 @@ impl Plans {
     fn remove(&mut self, place: Place) {
         self.ended.remove(&place);
         self.places.remove(&place.1);
-        self.bytes -= self.stored.remove(&place).map_or(0, |stored| stored.weight);
+        if let Some(Stored { plan, weight, .. }) = self.stored.remove(&place) {
+            self.by_proposer.remove(&(plan.proposer, place));
+            self.bytes -= weight;
+        }
     }
 }
