@@ -12,8 +12,7 @@ use crate::error::{Error, OpenError, Result};
 use crate::file::Database;
 use crate::options::Options;
 use crate::tables::calls::Encoded;
-use crate::tables::names::Mark;
-use crate::tables::{attempts, plans, prune, search, tx};
+use crate::tables::{attempts, names, plans, prune, search, tx};
 use crate::threads::Pending;
 use crate::threads::queue::Queue;
 use crate::threads::reader::Reader;
@@ -124,9 +123,7 @@ impl Store for Sqlite {
 
     fn written(&self, tenant: &str, resources: &[Resource]) -> Answer<Vec<Seq>> {
         let (tenant, resources) = (tenant.to_owned(), resources.to_vec());
-        let read =
-            move |db: &_| resources.iter().map(|name| Ok(Mark::read(db, &tenant, name)?.written)).collect();
-        self.0.lookups.ask(read).into()
+        self.0.lookups.ask(move |db| names::written(db, &tenant, &resources)).into()
     }
 
     fn begin(&self, record: &Arc<Record>, passes: &[Id]) -> Answer<Standing> {

@@ -46,7 +46,8 @@ pub async fn run() -> Result {
         ("an account's writes in 30 days", Query::new().resource("account:4471").writes().since(now - MONTH)),
         ("an actor's latest page", Query::new().actor("user7")),
         ("unknown writes", Query::new().all_tenants().status(Status::Unknown)),
-        ("an argument, with no index", Query::new().argument("cents", 17)),
+        ("an account by its argument", Query::new().argument("id", 4471).writes().since(now - MONTH)),
+        ("an argument of one old call", Query::new().argument("cents", 17)),
     ];
     for (what, query) in queries {
         let (mut times, mut found) = (Vec::new(), 0);

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 pub(crate) fn probe(tx: &mut Tx<'_>, record: &Record, passes: &[Id]) -> Result<Standing> {
     let (mut written, mut passed) = (HashMap::new(), HashSet::new());
     for name in record.claims() {
-        let mark = Mark::read(tx.db, &record.origin.tenant, name)?;
+        let mark = Mark::read(tx, &record.origin.tenant, name)?;
         for n in mark.holders() {
             let n = n?;
             if passed.contains(&n) {
@@ -42,7 +42,7 @@ pub(crate) fn begin(tx: &mut Tx<'_>, row: &Encoded, passes: &[Id]) -> Result<Sta
     let standing = probe(tx, record, passes)?;
     if let Standing::Clear { .. } = standing {
         let n = row.insert(tx)?.ok_or_else(|| Error::refused("this call already has a row"))?;
-        record.claims().try_for_each(|name| names::hold(tx.db, &record.origin.tenant, name, n))?;
+        record.claims().try_for_each(|name| names::hold(tx, &record.origin.tenant, name, n))?;
         tx.effects.began.push((record.id, n));
         tx.durable = true;
     }
@@ -54,7 +54,7 @@ pub(crate) fn amend(tx: &mut Tx<'_>, record: &Arc<Record>, event: &Event) -> Res
     if let (Event::Ended(_), Some(&n)) = (event, tx.running.get(&record.id)) {
         let mut row = Row::attempting(record.clone());
         let applied = row.apply(event.clone());
-        if calls::save_first(tx.db, n, &row)? {
+        if calls::save_first(tx, n, &row)? {
             return follow(tx, n, &row, applied).map(Some);
         }
     }
@@ -79,8 +79,8 @@ fn follow(tx: &mut Tx<'_>, n: i64, row: &Row, applied: Applied) -> Result<Seq> {
     let kept: HashSet<_> = row.holds().collect();
     let targets = row.targets.iter().map(|target| (&target.resource, target.changes));
     for (name, changes) in targets.chain(row.once.iter().chain(&row.lane).map(|name| (name, false))) {
-        let freed = (!kept.contains(name)).then_some(n);
-        names::update(tx.db, &row.origin.tenant, name, freed, (wrote && changes).then_some(tx.clock))?;
+        let (freed, wrote) = ((!kept.contains(name)).then_some(n), (wrote && changes).then_some(tx.clock));
+        names::update(tx, &row.origin.tenant, name, freed, wrote)?;
     }
     Ok(tx.clock)
 }

@@ -77,28 +77,26 @@ impl Encoded {
             Kind::Write => "write",
             Kind::Destructive => "destructive",
         };
-        let added = execute(
-            tx.db,
-            "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                self.id,
-                micros(record.started),
-                (self.status == Status::Attempting).then_some(micros(tx.lease)),
-                origin.tenant.as_str(),
-                origin.actor.as_str(),
-                self.trace,
-                origin.plan.as_ref().map(|plan| plan.id.to_string()),
-                record.tool.as_str(),
-                kind,
-                self.resources,
-                self.rest,
-                record.arguments,
-            ],
-        )?;
+        let lease = (self.status == Status::Attempting).then_some(micros(tx.lease));
+        let sql = "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let added = tx.statement(sql)?.execute(params![
+            self.id,
+            micros(record.started),
+            lease,
+            origin.tenant.as_str(),
+            origin.actor.as_str(),
+            self.trace,
+            origin.plan.as_ref().map(|plan| plan.id.to_string()),
+            record.tool.as_str(),
+            kind,
+            self.resources,
+            self.rest,
+            record.arguments,
+        ])?;
         let n = (added == 1).then(|| tx.db.last_insert_rowid());
         tx.unindexed += added as i64;
         if n.is_some() && self.status != Status::Attempting {
-            execute(tx.db, SET_OUTCOME, params![n, self.status.as_str(), self.outcome])?;
+            tx.statement(SET_OUTCOME)?.execute(params![n, self.status.as_str(), self.outcome])?;
         }
         Ok(n)
     }
@@ -110,9 +108,11 @@ pub(super) fn save(db: &Connection, n: i64, row: &Row) -> Result<()> {
 }
 
 /// Saves how row `n` ended, unless it has an outcome already or has been pruned. Says whether it did.
-pub(super) fn save_first(db: &Connection, n: i64, row: &Row) -> Result<bool> {
-    let sql = "INSERT OR IGNORE INTO outcomes SELECT n, ?, ? FROM records WHERE n = ? AND id = ?";
-    Ok(execute(db, sql, params![row.status.as_str(), outcome(row)?, n, row.id.to_string()])? == 1)
+pub(super) fn save_first(tx: &mut Tx<'_>, n: i64, row: &Row) -> Result<bool> {
+    // A null status is ignored too. `INSERT … SELECT` would journal each page that it touches.
+    let sql =
+        "INSERT OR IGNORE INTO outcomes VALUES (?3, (SELECT ?1 FROM records WHERE n = ?3 AND id = ?4), ?2)";
+    Ok(tx.statement(sql)?.execute(params![row.status.as_str(), outcome(row)?, n, row.id.to_string()])? == 1)
 }
 
 pub(super) fn decode(columns: &rusqlite::Row<'_>) -> Result<Row> {

@@ -1,5 +1,6 @@
 //! The SQL. Everything here runs on one of the store's threads.
 
+mod arguments;
 pub(crate) mod attempts;
 pub(crate) mod calls;
 pub(crate) mod names;

@@ -2,21 +2,26 @@
 
 use readfirst::Resource;
 use readfirst::store::Seq;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, Statement, params};
 
+use super::tx::Tx;
 use super::{execute, signed};
 use crate::error::{Error, Result};
 
+const SELECT: &str = "SELECT written, holders FROM names WHERE tenant = ? AND name = ?";
+
 #[derive(Default)]
-pub(crate) struct Mark {
-    pub(crate) written: Seq,
+pub(super) struct Mark {
+    pub(super) written: Seq,
     holders: String,
 }
 
 impl Mark {
-    pub(crate) fn read(db: &Connection, tenant: &str, name: &Resource) -> Result<Self> {
-        let mut select =
-            db.prepare_cached("SELECT written, holders FROM names WHERE tenant = ? AND name = ?")?;
+    pub(super) fn read(tx: &mut Tx<'_>, tenant: &str, name: &Resource) -> Result<Self> {
+        Self::select(tx.statement(SELECT)?, tenant, name)
+    }
+
+    fn select(select: &mut Statement<'_>, tenant: &str, name: &Resource) -> Result<Self> {
         let mark = select.query_row([tenant, name.as_str()], |columns| {
             Ok(Self { written: Seq(i64::unsigned_abs(columns.get(0)?)), holders: columns.get(1)? })
         });
@@ -30,15 +35,21 @@ impl Mark {
     }
 }
 
-pub(super) fn hold(db: &Connection, tenant: &str, name: &Resource, n: i64) -> Result<()> {
+pub(crate) fn written(db: &Connection, tenant: &str, names: &[Resource]) -> Result<Vec<Seq>> {
+    let mut select = db.prepare_cached(SELECT)?;
+    names.iter().map(|name| Ok(Mark::select(&mut select, tenant, name)?.written)).collect()
+}
+
+pub(super) fn hold(tx: &mut Tx<'_>, tenant: &str, name: &Resource, n: i64) -> Result<()> {
     let sql =
         "INSERT OR FAIL INTO names VALUES (?, ?, 0, ?3) ON CONFLICT DO UPDATE SET holders = holders || ?3";
-    execute(db, sql, [tenant, name.as_str(), &format!("({n})")]).map(drop)
+    tx.statement(sql)?.execute([tenant, name.as_str(), &format!("({n})")])?;
+    Ok(())
 }
 
 /// Drops the hold of row `freed`, and notes a write.
 pub(super) fn update(
-    db: &Connection,
+    tx: &mut Tx<'_>,
     tenant: &str,
     name: &Resource,
     freed: Option<i64>,
@@ -48,9 +59,9 @@ pub(super) fn update(
     if let Some(Seq(wrote)) = wrote {
         let sql = "INSERT OR FAIL INTO names VALUES (?, ?, ?3, '')
                    ON CONFLICT DO UPDATE SET written = ?3, holders = replace(holders, ?4, '')";
-        execute(db, sql, params![tenant, name, signed(wrote), holder])?;
+        tx.statement(sql)?.execute(params![tenant, name, signed(wrote), holder])?;
     } else if freed.is_some() {
-        let key = [tenant, name, &holder];
+        let (db, key) = (tx.db, [tenant, name, &holder]);
         execute(db, "DELETE FROM names WHERE tenant = ? AND name = ? AND holders = ? AND written = 0", key)?;
         execute(
             db,

@@ -23,8 +23,9 @@ pub(crate) fn add(tx: &mut Tx<'_>, plan: &Plan, json: &str, sealed: &str) -> Res
         return from_json(&twin);
     }
     let (id, created, revision) = (plan.id.to_string(), micros(plan.created), signed(plan.revision));
-    let columns = params![id, created, tenant, plan.status.as_str(), revision, deadline, fingerprint, json];
-    execute(tx.db, "INSERT INTO plans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", columns)?;
+    let (proposer, status) = (plan.proposer.as_str(), plan.status.as_str());
+    let columns = params![id, created, tenant, proposer, status, revision, deadline, fingerprint, json];
+    execute(tx.db, "INSERT INTO plans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns)?;
     if plan.status.is_open() {
         let sql = "INSERT INTO sealed SELECT ?, zeroblob(page_size), ? FROM pragma_page_size";
         execute(tx.db, sql, params![tx.db.last_insert_rowid(), sealed])?;
@@ -55,11 +56,16 @@ pub(crate) fn sealed(db: &Connection, plan: Id) -> Result<Option<String>> {
 }
 
 pub(crate) fn find(db: &Connection, query: &PlanQuery) -> Result<Vec<Plan>> {
-    // Few plans are overdue, but SQLite would rather walk them all in order than sort those few.
-    let overdue = query.due.is_some() && query.id.is_none();
-    Select::new("plan", if overdue { "plans INDEXED BY plans_by_deadline" } else { "plans" })
+    // With no statistics, SQLite cannot tell that few plans are overdue or one person's.
+    let from = match query {
+        PlanQuery { id: None, due: Some(_), .. } => "plans INDEXED BY plans_by_deadline",
+        PlanQuery { id: None, proposer: Some(_), .. } => "plans INDEXED BY plans_by_proposer",
+        _ => "plans",
+    };
+    Select::new("plan", from)
         .text("id = ?", query.id)
         .text("tenant = ?", query.tenant.as_ref())
+        .text("proposer = ?", query.proposer.as_ref())
         .text("status = ?", query.status)
         .time("deadline <= ?", query.due)
         .after("created", query.after)

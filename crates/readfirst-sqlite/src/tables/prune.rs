@@ -3,7 +3,7 @@
 use readfirst::audit::Timestamp;
 
 use super::tx::Tx;
-use super::{calls, execute, micros, names, numbers, search, value};
+use super::{arguments, calls, execute, micros, names, numbers, search, value};
 use crate::error::Result;
 
 /// Removes some of the settled rows that started before `before`, and counts them.
@@ -13,7 +13,7 @@ pub(crate) fn some_rows(tx: &mut Tx<'_>, before: Timestamp) -> Result<u64> {
     search::forget_ended(tx)?;
     for &n in &old {
         let row = calls::load(tx.db, n)?;
-        row.holds().try_for_each(|name| names::update(tx.db, &row.origin.tenant, name, Some(n), None))?;
+        row.holds().try_for_each(|name| names::update(tx, &row.origin.tenant, name, Some(n), None))?;
         unindex(tx, n)?;
         execute(tx.db, "DELETE FROM records WHERE n = ?", [n])?;
         execute(tx.db, "DELETE FROM outcomes WHERE n = ?", [n])?;
@@ -34,7 +34,7 @@ fn unindex(tx: &Tx<'_>, n: i64) -> Result<()> {
         let sql = "DELETE FROM call_index WHERE field = ? AND value = ? AND started = ? AND call = ?";
         execute(tx.db, sql, entry?)?;
     }
-    Ok(())
+    arguments::unindex(tx.db, n)
 }
 
 /// Removes some of the ended plans that were created before `before`, and counts them.

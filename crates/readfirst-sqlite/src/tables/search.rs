@@ -1,12 +1,14 @@
 //! Audit queries, and the index behind them.
 
+use std::cmp::Reverse;
+
 use readfirst::audit::{Query, Row, Status};
 use rusqlite::Connection;
 
 use super::calls::{self, COLUMNS};
 use super::select::Select;
 use super::tx::Tx;
-use super::{attempts, execute};
+use super::{arguments, attempts, execute};
 use crate::error::Result;
 
 /// How many calls are indexed in one transaction.
@@ -19,6 +21,7 @@ pub(crate) fn index_some(tx: &mut Tx<'_>) -> Result<()> {
         let sql =
             "INSERT OR IGNORE INTO call_index SELECT * FROM call_index_entries WHERE call > ? AND call <= ?";
         execute(tx.db, sql, [tx.indexed, tx.indexed + chunk])?;
+        arguments::index(tx.db, tx.indexed + 1..=tx.indexed + chunk)?;
         (tx.indexed, tx.unindexed) = (tx.indexed + chunk, tx.unindexed - chunk);
         execute(tx.db, "UPDATE store SET indexed = ?", [tx.indexed])?;
         forget_ended(tx)?;
@@ -40,9 +43,21 @@ pub(crate) fn catch_up(tx: &mut Tx<'_>) -> Result<(i64, i64)> {
     Ok((tx.indexed, tx.indexed + tx.unindexed))
 }
 
-/// SQL narrows the rows down, and [`Query::matches`] has the last word.
 pub(crate) fn rows(db: &Connection, query: &Query) -> Result<Vec<Row>> {
-    let (mut select, time) = source(query)?;
+    let mut rows = Vec::new();
+    for source in sources(query)? {
+        rows.extend(rows_from(db, query, source)?);
+    }
+    rows.sort_by_key(|row| Reverse((row.started, row.id)));
+    rows.truncate(query.limit);
+    Ok(rows)
+}
+
+/// Calls in order of time, and the column that has their start times.
+type Source = (Select, &'static str);
+
+/// SQL narrows the rows down, and [`Query::matches`] has the last word.
+fn rows_from(db: &Connection, query: &Query, (mut select, time): Source) -> Result<Vec<Row>> {
     select
         .text("tenant = ?", query.tenant.as_ref())
         .text("actor = ?", query.actor.as_ref())
@@ -73,13 +88,13 @@ fn could_hold(value: &str) -> Option<&'static str> {
     value.parse::<f64>().is_err().then_some(r"(instr(arguments, ?) OR instr(arguments, '\'))")
 }
 
-/// The narrowest index that serves `query`, and its column of start times.
-fn source(query: &Query) -> Result<(Select, &'static str)> {
+/// The narrowest parts of an index that between them hold every call that `query` asks for.
+fn sources(query: &Query) -> Result<Vec<Source>> {
     if query.id.is_none() && query.status == Some(Status::Unknown) {
         let mut select = Select::new(COLUMNS, "calls");
         select.and("n IN (SELECT n FROM outcomes WHERE status = 'unknown')");
         // The plus keeps SQLite from walking every call in order of time.
-        return Ok((select, "+started"));
+        return Ok(vec![(select, "+started")]);
     }
     let attempting = query.status.filter(|status| *status == Status::Attempting);
     // The index has each resource as SQLite reads it from JSON, which in some versions stops at a NUL.
@@ -92,10 +107,17 @@ fn source(query: &Query) -> Result<(Select, &'static str)> {
         ("field = 'trace' AND value = ?", query.trace.map(|id| id.to_string())),
         ("field = 'actor' AND value = ?", query.actor.clone()),
     ];
-    let Some((condition, key)) = keys.into_iter().find(|(_, key)| key.is_some()) else {
-        return Ok((Select::new(COLUMNS, "calls"), "started"));
+    let indexed = |condition, key| {
+        let mut select = Select::new(COLUMNS, "call_index CROSS JOIN calls ON n = call");
+        select.text(condition, Some(key));
+        (select, "call_index.started")
     };
-    let mut select = Select::new(COLUMNS, "call_index CROSS JOIN calls ON n = call");
-    select.text(condition, key);
-    Ok((select, "call_index.started"))
+    let narrowest = keys.into_iter().find_map(|(condition, key)| Some((condition, key?)));
+    Ok(match (narrowest, &query.argument) {
+        (Some((condition, key)), _) => vec![indexed(condition, key)],
+        (None, Some((path, value))) => arguments::keys_for(path, value)
+            .map(|key| indexed("field = 'argument' AND value = ?", key))
+            .into(),
+        (None, None) => vec![(Select::new(COLUMNS, "calls"), "started")],
+    })
 }

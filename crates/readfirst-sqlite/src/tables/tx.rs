@@ -6,7 +6,7 @@ use std::time::Duration;
 use readfirst::Id;
 use readfirst::audit::Timestamp;
 use readfirst::store::Seq;
-use rusqlite::Connection;
+use rusqlite::{CachedStatement, Connection, Statement};
 
 use super::{execute, signed};
 use crate::error::Result;
@@ -17,6 +17,7 @@ pub(crate) type Running = HashMap<Id, i64>;
 /// Rolls back unless it is committed.
 pub(crate) struct Tx<'a> {
     pub(super) db: &'a Connection,
+    statements: Vec<(&'static str, CachedStatement<'a>)>,
     pub(super) running: &'a Running,
     pub(crate) now: Timestamp,
     /// When a lease that is taken or renewed now runs out.
@@ -51,6 +52,7 @@ impl<'a> Tx<'a> {
         let (now, unread) = (Timestamp::now(), Seq(0));
         let mut tx = Self {
             db,
+            statements: Vec::new(),
             running,
             now,
             lease: now + lease,
@@ -67,6 +69,16 @@ impl<'a> Tx<'a> {
         tx.stored_clock = Seq(clock.unsigned_abs());
         tx.clock = tx.stored_clock;
         Ok(tx)
+    }
+
+    /// For what every write runs: it spares a batch a visit to the connection's cache for each.
+    pub(super) fn statement(&mut self, sql: &'static str) -> Result<&mut Statement<'a>> {
+        let kept = self.statements.iter().position(|(kept, _)| *kept == sql);
+        let index = kept.unwrap_or(self.statements.len());
+        if kept.is_none() {
+            self.statements.push((sql, self.db.prepare_cached(sql)?));
+        }
+        Ok(&mut self.statements[index].1)
     }
 
     pub(crate) fn commit(mut self) -> Result<Effects> {

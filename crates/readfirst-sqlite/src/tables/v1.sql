@@ -51,6 +51,7 @@ CREATE TABLE call_index (
     PRIMARY KEY (field, value, started, call)
 ) STRICT, WITHOUT ROWID;
 
+-- All of a call's entries but those for its arguments, which the store works out itself.
 CREATE VIEW call_index_entries (field, value, started, call) AS
     SELECT 'id', id, started, n FROM records
     UNION ALL SELECT 'trace', trace, started, n FROM records
@@ -78,6 +79,7 @@ CREATE TABLE plans (
     id          TEXT    NOT NULL UNIQUE,
     created     INTEGER NOT NULL,
     tenant      TEXT    NOT NULL,
+    proposer    TEXT    NOT NULL,
     status      TEXT    NOT NULL,
     revision    INTEGER NOT NULL,
     deadline    INTEGER, -- null once it has ended
@@ -85,6 +87,7 @@ CREATE TABLE plans (
     plan        TEXT    NOT NULL -- JSON
 ) STRICT;
 CREATE INDEX plans_by_time ON plans (created, id);
+CREATE INDEX plans_by_proposer ON plans (proposer, created, id);
 CREATE INDEX plans_by_status ON plans (status, created, id);
 CREATE INDEX plans_by_deadline ON plans (deadline) WHERE deadline IS NOT NULL;
 CREATE UNIQUE INDEX plans_by_fingerprint ON plans (tenant, fingerprint) WHERE fingerprint IS NOT NULL;

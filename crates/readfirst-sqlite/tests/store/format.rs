@@ -51,9 +51,14 @@ async fn version_1_keeps_its_rows_and_plans() {
     let [lost, held, done, refused] = [Status::Unknown, Status::Held, Status::Succeeded, Status::Refused];
     assert_eq!(writes[1..], [("4", held), ("2", lost), ("4471", done), ("4471", refused)]);
     assert_eq!(all_rows(&store).await.len(), 9);
+    assert_eq!(store.rows(&Query::new().argument("cents", 100)).await.unwrap().len(), 4);
     assert!(store.written("", &["account:4471".into()]).await.unwrap()[0].0 > 0);
 
-    let plan = store.plans(&PlanQuery::new().status(PlanStatus::Proposed)).await.unwrap().remove(0);
+    let plan = store
+        .plans(&PlanQuery::new().proposer("alice").status(PlanStatus::Proposed))
+        .await
+        .unwrap()
+        .remove(0);
     assert_eq!(plan.steps[0].arguments, json!({"id": 4, "cents": 9000}));
     assert!(store.sealed(plan.id).await.unwrap().unwrap().contains("9000"));
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use readfirst::audit::{End, Query, Status, Timestamp};
+use readfirst::audit::{End, Finding, Query, Status, Timestamp};
 use readfirst::store::{Event, Store};
 use readfirst_sqlite::Sqlite;
 
-use crate::sample::{all_rows, begin, logged, place, sql};
+use crate::sample::{all_rows, begin, logged, place, sql, success};
 
 #[tokio::test]
 async fn a_result_nested_to_the_parsers_limit_is_read_back() {
@@ -47,4 +47,19 @@ async fn pruned_rows_leave_the_index_and_their_numbers_are_indexed_anew() {
 
     begin(&store, "a:1").await;
     assert_eq!(store.rows(&Query::new().resource("a:1")).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_late_end_does_not_land_on_the_call_that_took_its_number() {
+    let (_folder, path) = place();
+    let [paused, other] = [(); 2].map(|()| Sqlite::open(&path).unwrap());
+    let (first, now) = (begin(&paused, "a:1").await, Timestamp::now());
+    let settlement = serde_json::json!({"finding": Finding::DidNotHappen, "by": "bob", "at": now});
+    for event in [Event::Expired(now), Event::Settled(serde_json::from_value(settlement).unwrap())] {
+        other.amend(&first, event).await.unwrap();
+    }
+    assert_eq!(other.prune(Timestamp::from_micros(u64::MAX)).await.unwrap(), 1);
+    begin(&other, "a:2").await;
+    assert_eq!(paused.amend(&first, success()).await.unwrap(), None);
+    assert_eq!(all_rows(&other).await[0].status, Status::Attempting);
 }

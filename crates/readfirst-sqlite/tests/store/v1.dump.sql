@@ -14,6 +14,14 @@ INSERT INTO "call_index" VALUES('actor','alice',1798911602678763,2);
 INSERT INTO "call_index" VALUES('actor','alice',1798911602681621,3);
 INSERT INTO "call_index" VALUES('actor','alice',1798911602697610,4);
 INSERT INTO "call_index" VALUES('actor','alice',1798911602698945,5);
+INSERT INTO "call_index" VALUES('argument','cents=100',1798911602669315,1);
+INSERT INTO "call_index" VALUES('argument','cents=100',1798911602681621,3);
+INSERT INTO "call_index" VALUES('argument','cents=100',1798911602698945,5);
+INSERT INTO "call_index" VALUES('argument','id=2',1798911602697610,4);
+INSERT INTO "call_index" VALUES('argument','id=2',1798911602698945,5);
+INSERT INTO "call_index" VALUES('argument','id=4471',1798911602669315,1);
+INSERT INTO "call_index" VALUES('argument','id=4471',1798911602678763,2);
+INSERT INTO "call_index" VALUES('argument','id=4471',1798911602681621,3);
 INSERT INTO "call_index" VALUES('id','1a2d77cafeddfff92338ba4000000001',1798911602669315,1);
 INSERT INTO "call_index" VALUES('id','1a2d77cafeddfff92338ba4000000003',1798911602678763,2);
 INSERT INTO "call_index" VALUES('id','1a2d77cafeddfff92338ba4000000004',1798911602681621,3);
@@ -60,13 +68,14 @@ CREATE TABLE plans (
     id          TEXT    NOT NULL UNIQUE,
     created     INTEGER NOT NULL,
     tenant      TEXT    NOT NULL,
+    proposer    TEXT    NOT NULL,
     status      TEXT    NOT NULL,
     revision    INTEGER NOT NULL,
     deadline    INTEGER, -- null once it has ended
     fingerprint TEXT,    -- null once it has ended
     plan        TEXT    NOT NULL -- JSON
 ) STRICT;
-INSERT INTO "plans" VALUES(1,'1a2d77cb025dfff92338ba5000000000',1798911602725552,'','proposed',0,1799516402725552,'9dd4f4f763a8538770a6c3bb79dc3d56','{"id":"1a2d77cb025dfff92338ba5000000000","tenant":"","status":"proposed","subject":"Confirm credit","steps":[{"tool":"credit","kind":"write","arguments":{"cents":9000,"id":4},"rationale":"","preview":null,"reversible":false,"external":false,"side_effects":[],"targets":[{"resource":"account:4","changes":true,"needs":"full","ground":{"source":"tool","calls":["1a2d77cafeddfff92338ba4000000007"],"at":16777217}}],"outcome":null}],"proposer":"alice","trace":"1a2d77cafeddfff92338ba4000000000","self_service":true,"approver_needs":[],"moves":[],"created":1798911602725552,"deadline":1799516402725552,"revision":0,"fingerprint":"9dd4f4f763a8538770a6c3bb79dc3d56"}');
+INSERT INTO "plans" VALUES(1,'1a2d77cb025dfff92338ba5000000000',1798911602725552,'','alice','proposed',0,1799516402725552,'9dd4f4f763a8538770a6c3bb79dc3d56','{"id":"1a2d77cb025dfff92338ba5000000000","tenant":"","status":"proposed","subject":"Confirm credit","steps":[{"tool":"credit","kind":"write","arguments":{"cents":9000,"id":4},"rationale":"","preview":null,"reversible":false,"external":false,"side_effects":[],"targets":[{"resource":"account:4","changes":true,"needs":"full","ground":{"source":"tool","calls":["1a2d77cafeddfff92338ba4000000007"],"at":16777217}}],"outcome":null}],"proposer":"alice","trace":"1a2d77cafeddfff92338ba4000000000","self_service":true,"approver_needs":[],"moves":[],"created":1798911602725552,"deadline":1799516402725552,"revision":0,"fingerprint":"9dd4f4f763a8538770a6c3bb79dc3d56"}');
 CREATE TABLE records (
     n         INTEGER PRIMARY KEY,
     id        TEXT    NOT NULL,
@@ -126,6 +135,7 @@ CREATE VIEW call_resources (resource, n) AS
     UNION ALL
     SELECT value, n FROM records, json_each(resources) WHERE n > (SELECT indexed FROM store);
 CREATE INDEX plans_by_time ON plans (created, id);
+CREATE INDEX plans_by_proposer ON plans (proposer, created, id);
 CREATE INDEX plans_by_status ON plans (status, created, id);
 CREATE INDEX plans_by_deadline ON plans (deadline) WHERE deadline IS NOT NULL;
 CREATE UNIQUE INDEX plans_by_fingerprint ON plans (tenant, fingerprint) WHERE fingerprint IS NOT NULL;
