@@ -1,5 +1,7 @@
 //! A gated write on PostgreSQL beside a plain audit (insert, commit, update, commit), and the
-//! account query among a million rows: `.ci/with-postgres cargo bench -p readfirst-postgres`.
+//! account query among a million rows.
+//!
+//! `.ci/with-postgres cargo bench -p readfirst-postgres --bench writes [-- writes | queries]`
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -149,7 +151,10 @@ async fn fill(store: &Postgres, sample: &Row) -> Result<()> {
 }
 
 async fn queries(url: &str, server: &Client) -> Result<()> {
-    let samples = Postgres::connect(url).await?.rows(&Query::new().writes().limit(1)).await?;
+    let gate = gate(Postgres::connect(url).await?)?;
+    let call = async { credit(balance(0).await?, 1).await };
+    gate.trace(Scope::new("alice").grant("credit")).run(call).await?;
+    let samples = gate.audit(Query::new().writes().limit(1)).await?;
     let store = Postgres::options().schema("million").connect(url).await?;
     fill(&store, samples.first().context("no write was recorded")?).await?;
     server.batch_execute("analyze").await?;
@@ -176,6 +181,13 @@ async fn main() -> Result<()> {
     let table = "create table plain (id bigserial primary key, at timestamptz default now(),
         actor text, tool text, arguments jsonb, status text, result text)";
     server.batch_execute(table).await?;
-    writes(&url, &server).await?;
-    queries(&url, &server).await
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let wanted = |part: &str| arguments == ["--bench"] || arguments.iter().any(|argument| argument == part);
+    if wanted("writes") {
+        writes(&url, &server).await?;
+    }
+    if wanted("queries") {
+        queries(&url, &server).await?;
+    }
+    Ok(())
 }

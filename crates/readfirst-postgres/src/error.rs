@@ -105,8 +105,9 @@ impl From<PoolError> for Fault {
 }
 
 impl From<serde_json::Error> for Fault {
-    fn from(error: serde_json::Error) -> Self {
-        Self::damaged(error)
+    // serde's own text could quote the row, which may be another tenant's.
+    fn from(_: serde_json::Error) -> Self {
+        Self::damaged("a row or plan")
     }
 }
 

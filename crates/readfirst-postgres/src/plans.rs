@@ -84,6 +84,7 @@ pub(crate) async fn find(pool: &Pool, query: &PlanQuery) -> Result<Vec<Plan>, Fa
     let mut select = Select::new("readfirst.plans", ("created", "id"));
     select.id("id", query.id);
     select.tenant(query.tenant.as_deref());
+    select.name("left(proposer, 256)", query.proposer.as_deref());
     select.filter("status = $", query.status.map(|status| status.as_str()));
     select.filter("open and deadline <= $", query.due.map(encode::time));
     let place = |plan: &Plan| (plan.created, plan.id);

@@ -60,21 +60,20 @@ pub(crate) async fn find(pool: &Pool, query: &Query) -> Result<Vec<Row>, Fault> 
     select.filter("writes = $", query.writes.then_some(true));
     select.filter(&format!("{} >= $", order.0), query.since.map(encode::time));
     select.filter(&format!("{} < $", order.0), query.until.map(encode::time));
-    let argument = query.argument.as_ref().map(|(_, value)| holding(value)).transpose()?;
+    let argument = query.argument.as_ref().map(|(path, value)| holding(path, value)).transpose()?;
     select.filter("arguments @? $::text::jsonpath", argument);
     select
         .fetch(pool, (query.after, query.limit), |row: &Row| (row.started, row.id), |row| query.matches(row))
         .await
 }
 
-/// A JSON path that finds `value` at any depth, as a string or as the number or flag that it spells.
-fn holding(value: &str) -> Result<String, Fault> {
-    let text = encode::json(&value)?;
+/// A JSON path that finds `value` under the last field of `path`, as a string or as the number or
+/// flag that it spells. It looks at every depth, because lists may be nested.
+fn holding(path: &str, value: &str) -> Result<String, Fault> {
+    let (field, text) = (encode::json(&path.rsplit('.').next())?, encode::json(&value)?);
     let spelt = value.parse().map(Value::Bool).or_else(|_| value.parse::<Number>().map(Value::Number));
-    Ok(match spelt {
-        Ok(spelt) => format!("strict $.** ? (@ == {text} || @ == {spelt})"),
-        Err(_) => format!("strict $.** ? (@ == {text})"),
-    })
+    let or_spelt = spelt.map(|spelt| format!(" || @ == {spelt}")).unwrap_or_default();
+    Ok(format!("$.**.{field}.** ? (@ == {text}{or_spelt})"))
 }
 
 pub(crate) async fn prune(pool: &Pool, before: Timestamp) -> Result<u64, Fault> {

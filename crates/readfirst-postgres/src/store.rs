@@ -99,9 +99,15 @@ impl Store for Postgres {
     }
 
     fn clock(&self) -> Answer<Seq> {
-        self.look_up(
-            |pool| async move { Ok(encode::seq(pool.number("select readfirst.clock()", &[]).await?)) },
-        )
+        // Reads ask the time first. If they did not wait for a writer that is behind, their rows
+        // would hold up writes, and then be dropped.
+        let turn = self.0.queue.is_crowded().then(|| self.0.queue.ask(Job::Barrier));
+        self.look_up(|pool| async move {
+            if let Some(turn) = turn {
+                let _ = turn.await;
+            }
+            Ok(encode::seq(pool.number("select readfirst.clock()", &[]).await?))
+        })
     }
 
     fn written(&self, tenant: &str, resources: &[Resource]) -> Answer<Vec<Seq>> {

@@ -37,6 +37,8 @@ create index calls_by_tool   on readfirst.calls (left(tool, 256), started);
 create index calls_by_trace  on readfirst.calls (trace, started);
 create index calls_by_plan   on readfirst.calls (plan) where plan is not null;
 create index calls_by_status on readfirst.calls (status, started) where status <> 'succeeded';
+-- Entries wait in a list that a search reads whole, and that a write empties when it is full.
+create index calls_by_argument on readfirst.calls using gin (arguments) with (gin_pending_list_limit = 512);
 
 create table readfirst.calls_by_resource (
     resource text collate "C",
@@ -54,7 +56,7 @@ create table readfirst.plans (
     created  timestamptz not null,
     deadline timestamptz not null,
     tenant   text collate "C" not null,
-    proposer text not null,
+    proposer text collate "C" not null,
     subject  text not null,
     status   text collate "C" not null,
     entry    json not null,
@@ -64,6 +66,7 @@ create table readfirst.plans (
 );
 create index plans_by_time     on readfirst.plans (created, id);
 create index plans_by_tenant   on readfirst.plans (left(tenant, 256), created) where tenant <> '';
+create index plans_by_proposer on readfirst.plans (left(proposer, 256), created);
 create index plans_by_status   on readfirst.plans (status, created, id);
 create index plans_by_deadline on readfirst.plans (deadline) where open;
 create unique index plans_by_twin on readfirst.plans (twin) where open;
@@ -107,10 +110,24 @@ begin
     return (select last_value from readfirst.seq);
 end $$;
 
--- Carries out a batch of steps, no two of which share a call or a name, and answers each by its
--- `place`. A batch is one statement, so a paused client never holds a lock.
+-- The parts of a batch. They travel in binary, because parsing JSON would cost more than storing it.
+create type readfirst.probe as (place integer, claims uuid[], seen bigint[], passes uuid[]);
+create type readfirst.addition as (
+    place integer, begins boolean, id uuid, started timestamptz, tenant text, actor text, trace uuid,
+    plan uuid, tool text, writes boolean, resources text[], arguments text, claims uuid[],
+    ended timestamptz, status text, code text, result text, entry text
+);
+create type readfirst.amendment as (
+    place integer, id uuid, revision integer, freed uuid[], wrote uuid[],
+    ended timestamptz, status text, code text, result text, entry text
+);
+
+-- Carries out a batch of steps, no two of which share a call or a name. A begin is a probe and an
+-- addition with the same `place`. A batch is one statement, so a paused client never holds a lock.
+-- Each probe and amendment is answered, and then each begin whose id was taken is answered again.
 create function readfirst.write(
-    durable boolean, flush boolean, locks integer[], lease_length interval, additions jsonb, amendments jsonb
+    durable boolean, flush boolean, locks integer[], lease_length interval,
+    probes readfirst.probe[], additions readfirst.addition[], amendments readfirst.amendment[]
 ) returns table (place integer, outcome text, clock bigint, written bigint[], entry text, revision integer)
 language plpgsql
 -- Every lookup is by key. Plans made while the tables were small must not say otherwise.
@@ -121,79 +138,93 @@ as $$
 declare
     synchronous text := case when durable then nullif(current_setting('synchronous_commit'), 'off') else 'off' end;
     present bigint;
+    probe readfirst.probe;
+    last_write bigint;
+    is_held boolean;
+    stripe integer;
+    locked text;
+    amended integer[];
+    clocks bigint[];
+    stopped integer[] := '{}';
+    added uuid[];
 begin
     if current_setting('transaction_isolation') <> 'read committed' then
         raise 'the store needs the isolation level read committed';
     end if;
     synchronous := set_config('synchronous_commit', coalesce(synchronous, 'on'), true);
-    perform pg_advisory_xact_lock('readfirst.store'::regclass::oid::integer, lock) from unnest(locks) lock;
+    foreach stripe in array locks loop
+        -- An assignment, unlike `perform`, starts no executor.
+        locked := pg_advisory_xact_lock('readfirst.store'::regclass::oid::integer, stripe);
+    end loop;
     -- Read under the locks, so it is at least the last write to every name in the batch.
     present := readfirst.clock();
 
-    if amendments is not null then
-        return query
-        with step as (
-            select * from jsonb_to_recordset(amendments) as (
-                place integer, id uuid, revision integer, freed uuid[], wrote uuid[],
-                ended bigint, status text, code text, result text, entry text
-            )
-        ), changed as (
+    if cardinality(amendments) > 0 then
+        with changed as (
             update readfirst.calls c set
-                ended = 'epoch'::timestamptz + step.ended * interval '1 microsecond', status = step.status,
-                code = step.code, result = step.result, entry = step.entry::json,
-                revision = c.revision + 1, lease = null
-            from step
+                ended = step.ended, status = step.status, code = step.code, result = step.result,
+                entry = step.entry::json, revision = c.revision + 1, lease = null
+            from unnest(amendments) step
             -- A row that was only logged has neither a revision nor a lease, and never changes.
             where c.id = step.id and c.revision = step.revision and (c.revision > 0 or c.lease is not null)
             returning step.place, step.id, step.freed, step.wrote,
                 case when step.wrote is null then present else nextval('readfirst.seq') end as clock
         ), freed as (
-            delete from readfirst.holds h using (select id, unnest(freed) as name from changed) freed
-            where h.name = freed.name and h.call = freed.id
+            delete from readfirst.holds h using changed where h.name = any (freed) and h.call = changed.id
         ), dated as (
             insert into readfirst.last_writes select unnest(wrote), clock from changed
             on conflict (name) do update set seq = excluded.seq
         )
-        select place, 'done', clock, null::bigint[], null, null::integer from changed
-        union all
-        select step.place, 'changed', null, null, c.entry::text, c.revision
-        from step left join readfirst.calls c on c.id = step.id and (c.revision > 0 or c.lease is not null)
-        where step.place not in (select place from changed);
+        select coalesce(array_agg(place), '{}'), array_agg(clock) into amended, clocks from changed;
+        for n in 1 .. cardinality(amended) loop
+            place := amended[n]; outcome := 'done'; clock := clocks[n];
+            return next;
+        end loop;
+        if cardinality(amended) < cardinality(amendments) then
+            return query
+            select step.place, 'changed', null::bigint, null::bigint[], c.entry::text, c.revision
+            from unnest(amendments) step
+            left join readfirst.calls c on c.id = step.id and (c.revision > 0 or c.lease is not null)
+            where step.place <> all (amended);
+        end if;
     end if;
 
-    if additions is not null then
-        return query
-        with step as materialized (
-            select step.*, writes.written, holder.entry as holder, holder.revision,
-                coalesce(holder.outcome, case when writes.stale then 'stale' else 'done' end) as outcome
-            from jsonb_to_recordset(additions) as step (
-                place integer, action text, id uuid, claims uuid[], seen bigint[], passes uuid[],
-                started bigint, tenant text, actor text, trace uuid, plan uuid, tool text, writes boolean,
-                resources text[], arguments jsonb, ended bigint, status text, code text, result text, entry text
-            )
-            cross join lateral (
-                select array_agg(coalesce(w.seq, 0) order by n) as written, bool_or(w.seq > claim.seen) as stale
-                from unnest(step.claims, step.seen) with ordinality claim (name, seen, n)
-                left join readfirst.last_writes w using (name)
-            ) writes
-            left join lateral (
-                select case when c.lease < clock_timestamp() then 'expired' else 'held' end as outcome,
-                    c.entry::text, c.revision
-                from unnest(step.claims) with ordinality claim (name, n)
-                join readfirst.holds h using (name) join readfirst.calls c on c.id = h.call
-                where h.call <> all (step.passes) order by n limit 1
-            ) holder on true
-        ), added as (
-            insert into readfirst.calls as c (
+    foreach probe in array probes loop
+        place := probe.place; outcome := 'done'; clock := present; written := '{}'; entry := null;
+        for n in 1 .. cardinality(probe.claims) loop
+            select coalesce((select seq from readfirst.last_writes where name = probe.claims[n]), 0),
+                exists (select from readfirst.holds where name = probe.claims[n] and call <> all (probe.passes))
+            into last_write, is_held;
+            if is_held then
+                -- It finds nothing if the row has just been pruned.
+                select c.entry::text, c.revision, c.lease < clock_timestamp() into entry, revision, is_held
+                from readfirst.holds h join readfirst.calls c on c.id = h.call
+                where h.name = probe.claims[n] and h.call <> all (probe.passes) limit 1;
+                if found then
+                    outcome := case when is_held then 'expired' else 'held' end;
+                    exit;
+                end if;
+            end if;
+            written[n] := last_write;
+            if last_write > probe.seen[n] then
+                outcome := 'stale';
+            end if;
+        end loop;
+        if outcome <> 'done' then
+            stopped := stopped || place;
+        end if;
+        return next;
+    end loop;
+
+    if cardinality(additions) > 0 then
+        with added as (
+            insert into readfirst.calls (
                 id, started, ended, tenant, actor, trace, plan, tool, writes, resources, arguments,
                 status, code, result, entry, claims, lease
             )
-            select id, 'epoch'::timestamptz + started * interval '1 microsecond',
-                'epoch'::timestamptz + ended * interval '1 microsecond',
-                tenant, actor, trace, plan, tool, writes, resources, arguments,
-                status, code, result, entry::json, claims,
-                case when action = 'begin' then clock_timestamp() + lease_length end
-            from step where action <> 'probe' and outcome = 'done'
+            select id, started, ended, tenant, actor, trace, plan, tool, writes, resources, arguments::jsonb,
+                status, code, result, entry::json, claims, case when begins then clock_timestamp() + lease_length end
+            from unnest(additions) where place <> all (stopped)
             on conflict (id) do nothing returning id, started, resources, claims
         ), indexed as (
             insert into readfirst.calls_by_resource select left(unnest(resources), 256), started, id from added
@@ -201,15 +232,16 @@ begin
         ), held as (
             insert into readfirst.holds select unnest(claims), id from added on conflict do nothing
         )
-        select place, case
-                when action <> 'begin' or outcome <> 'done' or id in (select id from added) then outcome
+        select array(select id from added) into added;
+        if cardinality(added) < cardinality(additions) then
+            return query
+            select step.place, 'exists', null::bigint, null::bigint[], null, null::integer
+            from unnest(additions) step join unnest(probes) asked using (place)
+            where step.place <> all (stopped) and step.id <> all (added)
                 -- A begin that is sent again, because its answer was lost, finds its own row.
-                when id = any (passes)
-                    and (select c.lease > clock_timestamp() from readfirst.calls c where c.id = step.id) then outcome
-                else 'exists'
-            end,
-            present, written, holder, revision
-        from step;
+                and not (step.id = any (asked.passes)
+                    and exists (select from readfirst.calls c where c.id = step.id and c.lease > clock_timestamp()));
+        end if;
     end if;
 
     if flush then

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::batch::Batch;
 use super::leases::Leases;
-use super::step::{self, Change, Check, Columns, Outcome, Step, Stored};
+use super::step::{self, Outcome, Step, Stored};
 use crate::error::Fault;
 
 pub(crate) type Reply<T> = oneshot::Sender<Result<T, Fault>>;
@@ -55,10 +55,10 @@ impl Amend {
         matches!(self.event, Event::Ended(_))
     }
 
-    fn change(&self) -> Option<Result<Change, Fault>> {
+    fn applied(&self) -> (Row, Applied) {
         let mut row = self.known.row.clone();
         let applied = row.apply(self.event.clone());
-        (applied != Applied::Ignored).then(|| Change::new(&row, self.known.revision, applied))
+        (row, applied)
     }
 
     fn answer(self, answer: Option<Seq>, leases: &Leases) {
@@ -81,25 +81,19 @@ impl Job {
     pub(super) fn join(&self, batch: &mut Batch) -> Result<bool, Fault> {
         match self {
             Self::Stand { record, passes, begin, .. } => {
-                batch.add(record.id, step::claims(record), *begin, || {
-                    let check = Check::new(record, passes);
-                    Ok(match begin {
-                        true => Step::Begin {
-                            check,
-                            row: Columns::new(record, &Row::attempting(record.clone()))?,
-                        },
-                        false => Step::Probe(check),
-                    })
+                let claims = step::claims(record);
+                batch.add(record.id, &claims, *begin, || {
+                    let probe = Step::probe(record, &claims, passes);
+                    if *begin { probe.adding(&Row::attempting(record.clone()), &claims) } else { Ok(probe) }
                 })
             }
             Self::Amend(amend) => {
-                let id = amend.known.row.id;
-                let step = || Ok(Step::Amend { id, change: amend.change().transpose()? });
-                batch.add(id, step::claims(&amend.known.row), !amend.is_ending(), step)
+                batch.add(amend.call(), &step::claims(&amend.known.row), !amend.is_ending(), || {
+                    let (row, applied) = amend.applied();
+                    Step::amend(&row, amend.known.revision, applied)
+                })
             }
-            Self::Log(row) => batch.add(row.id, Vec::new(), false, || {
-                Ok(Step::Log { claims: [], row: Columns::new(row, row)? })
-            }),
+            Self::Log(row) => batch.add(row.id, &[], false, || Step::default().adding(row, &[])),
             // A step in the same batch could yet be sent again.
             Self::Flush(_) | Self::Barrier(_) => Ok(false),
         }
@@ -129,12 +123,11 @@ impl Job {
             (Self::Amend(amend), Outcome::Changed(None)) => amend.answer(None, leases),
             (Self::Amend(mut amend), Outcome::Changed(Some(stored))) => {
                 amend.known = stored;
-                if amend.change().is_some() {
+                if amend.applied().1 != Applied::Ignored {
                     return vec![Self::Amend(amend)];
                 }
                 amend.answer(None, leases);
             }
-            (Self::Log(_), _) => {}
             (job, _) => job.abandon(&Fault::refused("another row has this call's id"), leases),
         }
         Vec::new()

@@ -7,8 +7,11 @@ mod job;
 mod leases;
 mod queue;
 mod step;
+mod tuple;
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
@@ -31,6 +34,7 @@ pub(crate) struct Writer {
     leases: Leases,
     incoming: mpsc::UnboundedReceiver<Queued>,
     pending: VecDeque<Queued>,
+    dropped: Arc<AtomicU64>,
     /// Whether the last thing committed may not have reached the disk.
     unsynced: bool,
 }
@@ -38,7 +42,8 @@ pub(crate) struct Writer {
 impl Writer {
     pub(crate) fn new(pool: Pool, leases: Leases) -> (Self, Queue) {
         let (queue, incoming) = Queue::new();
-        (Self { pool, leases, incoming, pending: VecDeque::new(), unsynced: false }, queue)
+        let dropped = queue.dropped.clone();
+        (Self { pool, leases, incoming, pending: VecDeque::new(), dropped, unsynced: false }, queue)
     }
 
     /// Works until `closing` is dropped, and then stores what is left.
@@ -128,6 +133,7 @@ impl Writer {
         self.unsynced = true;
         let mut next = Vec::new();
         for (answer, (job, _room)) in answers.iter().zip(self.pending.drain(..batch.steps)) {
+            let Some(answer) = answer else { continue };
             match Outcome::read(answer) {
                 Ok(outcome) => next.extend(job.finish(outcome, &self.leases)),
                 Err(fault) => job.abandon(&fault, &self.leases),
@@ -139,6 +145,7 @@ impl Writer {
 
     fn abandon(&mut self, fault: &Fault) {
         if let Some((job, _)) = self.pending.pop_front() {
+            self.dropped.fetch_add(u64::from(matches!(job, Job::Log(_))), Ordering::Relaxed);
             job.abandon(fault, &self.leases);
         }
     }

@@ -13,6 +13,9 @@ use crate::error::Fault;
 /// About how many bytes of rows may wait to be logged.
 const CAPACITY: usize = 64 << 20;
 
+/// Above this many bytes of logged rows, their callers are slowed down.
+const CROWDED: usize = 1 << 20;
+
 /// A job, and the room that it takes.
 pub(super) type Queued = (Job, Option<OwnedSemaphorePermit>);
 
@@ -22,7 +25,8 @@ pub(super) type Queued = (Job, Option<OwnedSemaphorePermit>);
 pub(crate) struct Queue {
     jobs: mpsc::UnboundedSender<Queued>,
     room: Arc<Semaphore>,
-    dropped: Arc<AtomicU64>,
+    /// Logged rows that were lost since the last flush.
+    pub(super) dropped: Arc<AtomicU64>,
 }
 
 fn weight(row: &Row) -> usize {
@@ -58,15 +62,19 @@ impl Queue {
         }
     }
 
+    pub(crate) fn is_crowded(&self) -> bool {
+        CAPACITY - self.room.available_permits() > CROWDED
+    }
+
     pub(crate) fn flush(&self) -> Answer<()> {
         let (flushed, dropped) = (self.ask(Job::Flush), self.dropped.clone());
         Answer::later(async move {
             flushed.await?;
             match dropped.swap(0, Ordering::Relaxed) {
                 0 => Ok(()),
-                rows => Err(StoreError::new(format!(
-                    "{rows} rows of reads and refusals were dropped while PostgreSQL was behind"
-                ))),
+                rows => {
+                    Err(StoreError::new(format!("{rows} rows of reads and refusals could not be written")))
+                }
             }
         })
     }

@@ -1,95 +1,41 @@
 //! What one job sends to the `write` function, and what comes back.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use readfirst::audit::{Record, Row};
 use readfirst::store::{Applied, Seq, Standing};
 use readfirst::{Id, Resource};
-use serde::Serialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
+use super::tuple::{Field, Uuid, fields};
 use crate::encode;
 use crate::error::Fault;
 
-#[derive(Serialize)]
-#[serde(tag = "action", rename_all = "snake_case")]
-pub(crate) enum Step<'a> {
-    Begin {
-        #[serde(flatten)]
-        check: Check,
-        #[serde(flatten)]
-        row: Columns<'a>,
-    },
-    Probe(Check),
-    Log {
-        claims: [Id; 0],
-        #[serde(flatten)]
-        row: Columns<'a>,
-    },
-    /// Saves the change if the row is still at its revision. Otherwise, or with no change, fetches the row.
-    Amend {
-        id: Id,
-        #[serde(flatten)]
-        change: Option<Change>,
-    },
+/// The fields after `place`, for each of the schema's types that the step is sent as.
+#[derive(Default)]
+pub(super) struct Step {
+    pub(super) probe: Option<Vec<Field>>,
+    pub(super) addition: Option<Vec<Field>>,
+    pub(super) amendment: Option<Vec<Field>>,
+    /// About how long it is.
+    pub(super) bytes: usize,
 }
 
-/// What must hold for a write to begin.
-#[derive(Serialize)]
-pub(crate) struct Check {
-    claims: Vec<Id>,
-    /// For each claim, the latest write that leaves it fresh, if the write rests on it.
-    seen: Vec<Option<i64>>,
-    passes: Vec<Id>,
+fn keys<'a>(record: &Record, names: impl Iterator<Item = &'a Resource>) -> impl Iterator<Item = Uuid> {
+    names.map(|name| Uuid(encode::key(&record.origin.tenant, name.as_str())))
 }
 
-#[derive(Serialize)]
-pub(crate) struct Columns<'a> {
-    id: Id,
-    started: i64,
-    tenant: Cow<'a, str>,
-    actor: Cow<'a, str>,
-    trace: Id,
-    plan: Option<Id>,
-    tool: Cow<'a, str>,
-    writes: bool,
-    resources: Vec<Cow<'a, str>>,
-    arguments: Box<RawValue>,
-    #[serde(flatten)]
-    state: State,
-}
-
-/// The columns that change.
-#[derive(Serialize)]
-struct State {
-    ended: Option<i64>,
-    status: &'static str,
-    code: Option<String>,
-    result: Option<String>,
-    entry: String,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Change {
-    revision: i32,
-    freed: Vec<Id>,
-    wrote: Option<HashSet<Id>>,
-    #[serde(flatten)]
-    state: State,
-}
-
-fn keys<'a>(record: &Record, names: impl Iterator<Item = &'a Resource>) -> impl Iterator<Item = Id> {
-    names.map(|name| encode::key(&record.origin.tenant, name.as_str()))
-}
-
-pub(crate) fn claims(record: &Record) -> Vec<Id> {
+pub(super) fn claims(record: &Record) -> Vec<Uuid> {
     keys(record, record.claims()).collect()
 }
 
-impl Check {
-    pub(crate) fn new(record: &Record, passes: &[Id]) -> Self {
+fn text(text: &str) -> String {
+    encode::text(text).into_owned()
+}
+
+impl Step {
+    /// Asks whether a write may begin.
+    pub(super) fn probe(record: &Record, claims: &[Uuid], passes: &[Id]) -> Self {
         // What it rests on is what would be stale if everything had been written.
         let rests_on: HashSet<_> = match Standing::of(record, Seq(0), |_| Seq(u64::MAX)) {
             Standing::Stale(resources) => resources.into_iter().collect(),
@@ -99,55 +45,65 @@ impl Check {
             let ground = target.ground.as_ref().filter(|_| rests_on.contains(&target.resource));
             ground.map(|ground| encode::bigint(ground.at.0))
         });
-        let seen = record.once.iter().map(|_| None).chain(dates).collect();
-        Self { claims: claims(record), seen, passes: passes.to_vec() }
+        // For each claim, the latest write that leaves it fresh, if the write rests on it.
+        let seen: Vec<_> = record.once.iter().map(|_| None).chain(dates).collect();
+        let passes: Vec<_> = passes.iter().copied().map(Uuid).collect();
+        Self {
+            probe: Some(fields![claims.to_vec(), seen, passes]),
+            bytes: 32 * claims.len(),
+            ..Self::default()
+        }
     }
-}
 
-impl<'a> Columns<'a> {
-    pub(crate) fn new(record: &'a Record, row: &Row) -> Result<Self, Fault> {
+    /// Also adds `row`, holding `claims`. After a probe it begins a write, if the way is clear.
+    pub(super) fn adding(mut self, row: &Row, claims: &[Uuid]) -> Result<Self, Fault> {
         // Parsed and written again, since `jsonb` refuses some things that JSON allows.
-        let arguments: Value = serde_json::from_str(&record.arguments).unwrap_or_default();
-        Ok(Self {
-            id: record.id,
-            started: encode::bigint(record.started.as_micros()),
-            tenant: encode::text(&record.origin.tenant),
-            actor: encode::text(&record.origin.actor),
-            trace: record.origin.trace,
-            plan: record.origin.plan.as_ref().map(|plan| plan.id),
-            tool: encode::text(&record.tool),
-            writes: record.kind.writes(),
-            resources: record.resources().map(|resource| encode::text(resource.as_str())).collect(),
-            arguments: RawValue::from_string(encode::json(&arguments)?)?,
-            state: State::new(row)?,
-        })
+        let arguments: Value = serde_json::from_str(&row.arguments).unwrap_or_default();
+        let mut addition = fields![
+            self.probe.is_some(),
+            Uuid(row.id),
+            encode::time(row.started),
+            text(&row.origin.tenant),
+            text(&row.origin.actor),
+            Uuid(row.origin.trace),
+            row.origin.plan.as_ref().map(|plan| Uuid(plan.id)),
+            text(&row.tool),
+            row.kind.writes(),
+            row.resources().map(|resource| text(resource.as_str())).collect::<Vec<_>>(),
+            encode::json(&arguments)?,
+            claims.to_vec(),
+        ];
+        addition.extend(self.state(row)?);
+        Ok(Self { addition: Some(addition), ..self })
     }
-}
 
-impl State {
-    fn new(row: &Row) -> Result<Self, Fault> {
-        let end = row.end.as_ref();
-        let result = row.result().or_else(|| end.map(|end| end.text.clone()));
-        Ok(Self {
-            ended: end.map(|end| encode::bigint(end.at.as_micros())),
-            status: row.status.as_str(),
-            code: end.and_then(|end| end.code.as_deref()).map(|code| encode::text(code).into()),
-            result: result.map(|result| encode::text(&result).into()),
-            entry: encode::json(row)?,
-        })
+    /// Saves `row` if the stored one is still at `revision`. Otherwise, or if nothing was
+    /// applied, fetches that.
+    pub(super) fn amend(row: &Row, revision: i32, applied: Applied) -> Result<Self, Fault> {
+        let (mut step, kept) = (Self::default(), row.holds().collect::<HashSet<_>>());
+        let freed: Vec<_> = keys(row, row.claims().filter(|name| !kept.contains(name))).collect();
+        let changed = || Vec::from_iter(keys(row, row.changed()).collect::<HashSet<_>>());
+        let mut amendment = fields![
+            Uuid(row.id),
+            (applied != Applied::Ignored).then_some(revision),
+            freed,
+            (applied == Applied::Wrote).then(changed),
+        ];
+        amendment.extend(step.state(row)?);
+        Ok(Self { amendment: Some(amendment), ..step })
     }
-}
 
-impl Change {
-    /// The change that made `row` of the row at `revision`.
-    pub(crate) fn new(row: &Row, revision: i32, applied: Applied) -> Result<Self, Fault> {
-        let kept: HashSet<_> = row.holds().collect();
-        Ok(Self {
-            revision,
-            freed: keys(row, row.claims().filter(|name| !kept.contains(name))).collect(),
-            wrote: (applied == Applied::Wrote).then(|| keys(row, row.changed()).collect()),
-            state: State::new(row)?,
-        })
+    /// The columns that change.
+    fn state(&mut self, row: &Row) -> Result<Vec<Field>, Fault> {
+        let (end, entry) = (row.end.as_ref(), encode::json(row)?);
+        self.bytes += 2 * entry.len();
+        Ok(fields![
+            end.map(|end| encode::time(end.at)),
+            row.status.as_str(),
+            end.and_then(|end| end.code.as_deref()).map(text),
+            row.result().as_deref().or(end.map(|end| &*end.text)).map(text),
+            entry,
+        ])
     }
 }
 

@@ -114,6 +114,24 @@ fn a_row_that_the_server_rejects_does_not_take_its_batch_with_it() {
     database.sql("alter table readfirst.calls add check (resources <> '{order:13}')");
     (0..40).for_each(|n| store.log(refused(&write(&format!("order:{n}"), None))));
     assert_eq!(rows(&store).len(), 39);
+    let error = wait(store.flush()).unwrap_err().to_string();
+    assert!(error.starts_with("1 rows"), "{error}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_read_waits_for_a_backlog_of_rows_rather_than_add_to_it() {
+    let database = Database::new();
+    let store = database.open();
+    database.sql(
+        "create function readfirst.dawdle() returns trigger language plpgsql
+             as 'begin perform pg_sleep(0.3); return null; end';
+         create trigger dawdle before insert on readfirst.calls execute function readfirst.dawdle()",
+    );
+    let arguments = json!({"text": "x".repeat(600_000)});
+    (0..3).for_each(|_| store.log(refused(&call("order:1", None, &arguments))));
+    wait(store.clock()).unwrap();
+    assert_eq!(database.sql("select count(*) from readfirst.calls"), ["3"]);
 }
 
 /// Passes bytes to and from the shared server, until told to lose an answer or to stall.

@@ -110,6 +110,17 @@ fn people_can_query_rows_with_sql_whatever_else_is_in_the_table() {
     );
 }
 
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_error_does_not_quote_a_damaged_row() {
+    let database = Database::new();
+    let store = database.open();
+    run(&store, write("order:1", None));
+    database.sql(r#"update readfirst.calls set entry = '{"record": "private"}'"#);
+    let error = wait(store.rows(&Query::new())).unwrap_err().to_string();
+    assert!(error.contains("unreadable") && !error.contains("private"), "{error}");
+}
+
 /// The fixture is `pg_dump --inserts` of a store that the first release made. It never changes.
 #[test]
 #[ignore = "needs PostgreSQL"]
