@@ -98,25 +98,28 @@ async fn add_plans(gate: &Gate, count: usize) -> Result<()> {
         .collect()
 }
 
-const LOOKUPS: [&str; 4] = [
+const LOOKUPS: [&str; 5] = [
     "a reviewer's page of 100 pending plans",
     "the one approved plan",
     "a review of the oldest plan",
-    "a list for a user who may see only that plan",
+    "a user's one plan, by proposer",
+    "the same, with no filter",
 ];
 
-async fn look_up(gate: &Gate, oldest: Id) -> Result<[Duration; 4]> {
-    let ([mut page, mut rare, mut one, mut own], bob) = ([const { Vec::new() }; 4], bob());
+async fn look_up(gate: &Gate, oldest: Id) -> Result<[Duration; 5]> {
+    let [mut page, mut rare, mut one, mut own, mut all] = [const { Vec::new() }; 5];
+    let (bob, carol) = (bob(), Scope::new("carol"));
     for round in 0..21 {
         let with = |status| gate.plans(&bob, PlanQuery::new().status(status));
         ensure!(timed(&mut page, with(PlanStatus::Proposed)).await?.len() == 100);
         ensure!(timed(&mut rare, with(PlanStatus::Approved)).await?.len() == 1);
         timed(&mut one, gate.review(&bob, oldest)).await?;
+        ensure!(timed(&mut own, gate.plans(&carol, PlanQuery::new().proposer("carol"))).await?.len() == 1);
         if round < 3 {
-            ensure!(timed(&mut own, gate.plans(&Scope::new("carol"), PlanQuery::new())).await?.len() == 1);
+            ensure!(timed(&mut all, gate.plans(&carol, PlanQuery::new())).await?.len() == 1);
         }
     }
-    Ok([page, rare, one, own].map(median))
+    Ok([page, rare, one, own, all].map(median))
 }
 
 async fn measure(name: &str, store: impl Store) -> Result<()> {

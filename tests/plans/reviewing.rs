@@ -73,6 +73,12 @@ async fn pages_hold_only_what_the_scope_may_see(office: Office) {
     }
     hers.reverse();
     assert_eq!(pages, hers.chunks(2).collect::<Vec<_>>());
+    for (scope, proposer, count) in [(alice(), "alice", 5), (alice(), "carol", 0), (bob(), "carol", 15)] {
+        assert_eq!(
+            office.gate.plans(&scope, PlanQuery::new().proposer(proposer)).await.unwrap().len(),
+            count
+        );
+    }
     for (limit, count) in [(0, 0), (usize::MAX, 20)] {
         assert_eq!(office.gate.plans(&bob(), PlanQuery::new().limit(limit)).await.unwrap().len(), count);
     }

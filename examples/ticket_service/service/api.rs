@@ -7,14 +7,14 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use readfirst::audit::{Query, Row};
-use readfirst::plan::{Plan, PlanQuery, Review};
+use readfirst::plan::{Plan, Review};
 use readfirst::{GateError, Id};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::failure::Failure;
 use super::tickets::Ticket;
-use super::users::User;
+use super::users::{User, plans_for};
 use super::{Service, planner};
 
 type App = State<Arc<Service>>;
@@ -69,7 +69,7 @@ async fn fix(
 }
 
 async fn plans(State(app): App, User(user): User) -> Reply<Vec<Plan>> {
-    Ok(Json(app.gate.plans(&user, PlanQuery::new()).await?))
+    Ok(Json(app.gate.plans(&user, plans_for(&user)).await?))
 }
 
 async fn review(State(app): App, User(user): User, Path(id): Path<Id>) -> Reply<Review> {

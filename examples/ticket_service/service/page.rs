@@ -12,11 +12,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
 use maud::Markup;
-use readfirst::plan::{PlanQuery, PlanStatus};
+use readfirst::plan::PlanStatus;
 use readfirst::{Id, Scope};
 use serde::Deserialize;
 
 use super::failure::Failure;
+use super::users::plans_for;
 use super::{Service, view};
 
 type App = State<Arc<Service>>;
@@ -107,11 +108,11 @@ async fn decide(
 async fn render(app: &Service, user: &Scope, problem: Option<&str>) -> Result<Markup, Failure> {
     let mut pending = Vec::new();
     for status in [PlanStatus::Approved, PlanStatus::Proposed] {
-        for plan in app.gate.plans(user, PlanQuery::new().status(status)).await? {
+        for plan in app.gate.plans(user, plans_for(user).status(status)).await? {
             pending.push(app.gate.review(user, plan.id).await?);
         }
     }
-    let mut ended = app.gate.plans(user, PlanQuery::new().limit(20)).await?;
+    let mut ended = app.gate.plans(user, plans_for(user).limit(20)).await?;
     ended.retain(|plan| !plan.status.is_open());
     Ok(view::review(user, &pending, &ended, problem))
 }

@@ -8,7 +8,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use readfirst::Scope;
-use readfirst::plan::REVIEW;
+use readfirst::plan::{PlanQuery, REVIEW};
 
 use super::Service;
 use super::failure::Failure;
@@ -43,6 +43,11 @@ impl Users {
     pub fn with_cookie(&self, cookie: &str) -> Option<&Scope> {
         self.cookies.get(cookie)
     }
+}
+
+/// Someone who is no reviewer sees only their own plans, and saying so spares reading the rest.
+pub fn plans_for(user: &Scope) -> PlanQuery {
+    if user.holds(REVIEW) { PlanQuery::new() } else { PlanQuery::new().proposer(user.actor()) }
 }
 
 fn secret() -> Result<String> {

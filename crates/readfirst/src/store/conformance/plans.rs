@@ -73,7 +73,10 @@ fn a_plan_comes_back_as_given(store: &dyn Store) {
         };
         assert_eq!(wait(store.add_plan(given.clone(), text.clone())), given);
         assert_eq!(wait(store.sealed(given.id)).as_ref(), Some(&text));
-        assert_eq!(wait(store.plans(&PlanQuery { tenant: Some(text), ..PlanQuery::new() })), [given]);
+        for query in [PlanQuery::new().proposer(&text), PlanQuery { tenant: Some(text), ..PlanQuery::new() }]
+        {
+            assert_eq!(wait(store.plans(&query)), std::slice::from_ref(&given));
+        }
     }
     assert_eq!((stored(store, Id::mint()), wait(store.sealed(Id::mint()))), (None, None));
 }
@@ -139,16 +142,17 @@ pub(super) fn twins_become_one(stores: &[&dyn Store]) {
 
 fn every_plan_filter_agrees_with_matches(store: &dyn Store) {
     let make = |n: usize| {
-        let plan = Plan { tenant: ["", "acme"][n % 2].into(), ..plan(n as u64 * 3 % 10) };
-        add_as(store, plan, STATUSES[n % 7])
+        let (tenant, proposer) = (["", "acme"][n % 2].into(), ["alice", "bob", "carol"][n % 3].into());
+        add_as(store, Plan { tenant, proposer, ..plan(n as u64 * 3 % 10) }, STATUSES[n % 7])
     };
     let mut plans: Vec<_> = (0..42).map(make).collect();
     plans.sort_by_key(|plan| Reverse((plan.created, plan.id)));
-    let filters: [&dyn Fn(PlanQuery) -> PlanQuery; 9] = [
+    let filters: [&dyn Fn(PlanQuery) -> PlanQuery; 10] = [
         &|query| query,
         &|query| PlanQuery { id: Some(plans[20].id), ..query },
         &|query| PlanQuery { tenant: Some("acme".into()), ..query },
         &|query| PlanQuery { due: Some(at(104)), ..query },
+        &|query| query.proposer("bob"),
         &|query| query.status(PlanStatus::Proposed),
         &|query| query.status(PlanStatus::Applied),
         &|query| query.after(&plans[13]),

@@ -18,6 +18,7 @@ pub(super) const CHECKS: &[Check] = named![
     every_filter_agrees_with_matches,
     pages_cover_each_row_once,
     a_rare_argument_is_found_behind_many_rows,
+    an_argument_is_found_whatever_surrounds_it,
     prune_keeps_unsettled_and_recent_rows,
     prune_keeps_reads_stale,
 ];
@@ -164,6 +165,31 @@ fn a_rare_argument_is_found_behind_many_rows(store: &dyn Store) {
     let rows: Vec<_> = (0..2500).map(|n| store.note(call(n), Status::Refused)).collect();
     assert_eq!(wait(store.rows(&Query::new().argument("n", 0).limit(1))), rows[..1]);
     assert_eq!(wait(store.rows(&Query::new().limit(usize::MAX))).len(), rows.len());
+}
+
+fn an_argument_is_found_whatever_surrounds_it(store: &dyn Store) {
+    let note = |started: u64, arguments: serde_json::Value| {
+        let record = write(&[]).started(started).with(|record| record.arguments = arguments.to_string());
+        store.note(record, Status::Refused)
+    };
+    let (many, long) = (Vec::from_iter(0..1000), format!("x{}", "é".repeat(100)));
+    let rows = [
+        note(4, json!({"a": [[{"b": [[0]]}]]})),
+        note(3, json!({"a": {"b": many}})),
+        note(2, json!({"a": {"b": -0.0}, &long: {&long: long}})),
+        note(1, json!({"a": [{"b": "0"}], "c": many})),
+    ];
+    note(5, json!({"b": 0, "a": {"c": {"b": 0}}, "a.b": 0, "c": [many]}));
+    for limit in 1..=4 {
+        assert_eq!(wait(store.rows(&Query::new().argument("a.b", 0).limit(limit))), rows[..limit]);
+    }
+    assert_eq!(wait(store.rows(&Query::new().argument(format!("{long}.{long}"), &long))), rows[2..3]);
+    for text in awkward_names() {
+        let row = note(0, json!({&text: text, "flag": true}));
+        let expected = Some(row).filter(|_| !text.contains('.'));
+        assert_eq!(wait(store.rows(&Query::new().argument(&text, &text))), expected.as_slice());
+    }
+    assert_eq!(wait(store.rows(&Query::new().argument("flag", true))).len(), awkward_names().len());
 }
 
 fn prune_keeps_unsettled_and_recent_rows(store: &dyn Store) {
