@@ -15,6 +15,9 @@ pub(crate) enum Command {
         /// Only plans that are proposed, approved, rejected, applying, applied, failed or expired
         #[arg(long, value_parser = named::<PlanStatus>)]
         status: Option<PlanStatus>,
+        /// Only plans proposed for this actor
+        #[arg(long, value_name = "NAME")]
+        proposer: Option<String>,
         /// At most this many plans
         #[arg(short = 'n', long, default_value_t = 100)]
         limit: usize,
@@ -66,10 +69,10 @@ impl Named {
 
 pub(crate) async fn run(command: Command, out: &mut Output) -> Result<Outcome> {
     let plans = match command {
-        Command::List { location, status, limit } => {
+        Command::List { location, status, proposer, limit } => {
             let ((store, gate), mut query) = (location.open().await?, PlanQuery::new());
             gate.build()?.expire_plans().await?;
-            (query.tenant, query.status) = (location.tenant, status);
+            (query.tenant, query.status, query.proposer) = (location.tenant, status, proposer);
             let mut plans = store.plans(&query.limit(limit.saturating_add(1))).await?;
             let more = plans.len() > limit;
             plans.truncate(limit);

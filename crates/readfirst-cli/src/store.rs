@@ -1,9 +1,10 @@
 //! Opens the store that a command names, and pages through its rows.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use readfirst::audit::{Query, Row, Status, Timestamp};
 use readfirst::store::Store;
 use readfirst::{Gate, GateBuilder, Id};
@@ -18,6 +19,9 @@ pub(crate) struct Location {
     /// The path of a SQLite store, or a postgres:// URL
     #[arg(short, long, env = "READFIRST_STORE", hide_env_values = true, value_name = "PATH|URL")]
     store: String,
+    /// The schema of a PostgreSQL store
+    #[arg(long, env = "READFIRST_SCHEMA", default_value = "readfirst", value_name = "NAME")]
+    schema: String,
     /// Only this tenant; "" is the default tenant [default: every tenant]
     #[arg(long)]
     pub(crate) tenant: Option<String>,
@@ -30,12 +34,16 @@ impl Location {
             (Arc::new(store.clone()), Gate::builder(store))
         }
 
-        Ok(match self.store.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => both(Postgres::connect_existing(&self.store).await?),
-            // Not echoed, since it may hold a password.
-            Some(_) => bail!("a store is the path of a SQLite file, or a URL that starts with postgres://"),
-            None => both(Sqlite::open_existing(&self.store)?),
-        })
+        let store = &self.store;
+        if let Some(("postgres" | "postgresql", _)) = store.split_once("://") {
+            return Ok(both(Postgres::options().schema(&self.schema).connect_existing(store).await?));
+        }
+        // Not echoed: a mistyped URL, or another form of connection string, may hold a password.
+        ensure!(
+            Path::new(store).exists() || !(store.contains("://") || store.contains(['@', '='])),
+            "there is no store there: give the path of a SQLite file, or a URL that starts with postgres://"
+        );
+        Ok(both(Sqlite::open_existing(store)?))
     }
 
     pub(crate) async fn gate(&self) -> Result<Gate> {

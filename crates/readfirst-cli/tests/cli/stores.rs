@@ -120,7 +120,8 @@ async fn plans(store: impl Store, cli: &impl Fn(&str) -> Ran) {
     cli(&format!("plans reject {stale} --by bob --reason stale")).says(0, "rejected");
     assert_eq!(cli(&format!("plans show {stale} --json")).json(0)[0]["plan"]["moves"][0]["note"], "stale");
     cli(&format!("plans approve {stale} --by bob --grant finance")).says(2, "is rejected");
-    assert_eq!(cli("plans list --status rejected --json").json(0).len(), 1);
+    let count = |filter: &str| cli(&format!("plans list --json {filter}")).json(0).len();
+    assert_eq!(["--status rejected", "--proposer alice", "--proposer bob"].map(count), [1, 2, 0]);
 }
 
 #[tokio::test]
@@ -143,6 +144,13 @@ async fn every_command_works_on_postgres() {
         readfirst(&std::env::temp_dir(), &format!("audit --store {url}")).says(2, "no readfirst store");
     }
     every_command(Postgres::connect(&url).await.unwrap(), &url).await;
+
+    let gate = shop(Postgres::options().schema("other").connect(&url).await.unwrap()).build().unwrap();
+    let _ = call(&gate.trace(clerk("dan")), "get_order", "1").await;
+    gate.shutdown().await.unwrap();
+    let rows =
+        readfirst(&std::env::temp_dir(), &format!("audit --json --schema other --store {url}")).json(0);
+    assert_eq!((rows.len(), &rows[0]["record"]["origin"]["actor"]), (1, &json!("dan")));
 }
 
 #[test]
@@ -151,8 +159,9 @@ fn a_mistyped_store_is_an_error_and_creates_nothing() {
     for words in ["audit", "stats", "export", "unsettled", "plans list"] {
         readfirst(folder.path(), &format!("{words} --store audti.db")).says(2, "there is no store there");
     }
-    let other = readfirst(folder.path(), "audit --store postgress://me:hunter2@/shop")
-        .says(2, "starts with postgres://");
-    assert!(!other.err.contains("hunter2"));
+    for store in ["postgress://me:hunter2@/shop", "postgres:/me:hunter2@/shop", "password=hunter2"] {
+        let other = readfirst(folder.path(), &format!("audit --store {store}"));
+        assert!(!other.says(2, "starts with postgres://").err.contains("hunter2"));
+    }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

@@ -14,7 +14,7 @@ pub struct Ran {
 
 pub fn command(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_readfirst"));
-    command.current_dir(folder).env_remove("READFIRST_STORE");
+    command.current_dir(folder).env_remove("READFIRST_STORE").env_remove("READFIRST_SCHEMA");
     command
 }
 
