@@ -1,4 +1,4 @@
-use readfirst::audit::{Query, Status};
+use readfirst::audit::{Finding, Query, Status};
 use readfirst::plan::PlanStatus;
 use readfirst::{GateBuilder, Scope, ToolCall};
 use serde_json::json;
@@ -15,6 +15,8 @@ on_every_store![
     one_switch_holds_every_destructive_call,
     a_hosts_key_finds_the_result_after_approval,
     program_code_is_held_too,
+    an_applied_call_counts_as_made_in_its_own_conversation,
+    an_approved_call_waits_for_an_unknown_write_to_be_settled,
 ];
 
 async fn an_approval_covers_the_stored_arguments_alone(office: Office) {
@@ -129,4 +131,33 @@ async fn program_code_is_held_too(office: Office) {
     office.gate.apply(&bob(), id).await.unwrap();
     assert!(office.rows(id).await[0].origin.ungrounded);
     assert_eq!(office.desk.effects(), ["delete a"]);
+}
+
+async fn an_applied_call_counts_as_made_in_its_own_conversation(office: Office) {
+    let trace = office.gate.trace(alice());
+    for (text, repeated) in [("hello", "duplicate"), ("lost", "outcome_unknown")] {
+        let announce = || call(&trace, ("announce", json!({"text": text})));
+        let id = held(&announce().await);
+        office.gate.approve(&bob(), id).await.unwrap();
+        assert_eq!(office.gate.apply(&bob(), id).await.is_ok(), text == "hello");
+        assert_eq!(announce().await.refusal().unwrap().code(), repeated);
+    }
+    assert_eq!(office.desk.effects(), ["announce hello", "announce lost"]);
+}
+
+async fn an_approved_call_waits_for_an_unknown_write_to_be_settled(office: Office) {
+    let trace = office.gate.trace(alice());
+    let mut plans = Vec::new();
+    for text in ["lost", "hello"] {
+        let id = held(&call(&trace, ("announce", json!({"text": text}))).await);
+        plans.push(office.gate.approve(&bob(), id).await.unwrap().id);
+    }
+    assert_eq!(code(office.gate.apply(&bob(), plans[0]).await), "plan_failed");
+    assert_eq!(code(office.gate.apply(&bob(), plans[1]).await), "outcome_unknown");
+    assert_eq!(office.status(plans[1]).await, PlanStatus::Approved);
+
+    let lost = office.rows(plans[0]).await[0].id;
+    office.gate.settle(lost, Finding::Happened(json!(null)), "bob").await.unwrap();
+    office.gate.apply(&alice(), plans[1]).await.unwrap();
+    assert_eq!(office.desk.effects(), ["announce lost", "announce hello"]);
 }

@@ -61,6 +61,7 @@ pub fn all() -> Vec<Tool> {
         write_page,
         append_page,
         send,
+        announce,
         pay,
         set_password,
         sign,
@@ -142,6 +143,13 @@ async fn send(#[state] desk: &Desk, to: &str) -> Result<()> {
         bail!("the line went dead");
     }
     desk.note(&format!("send {to}"))
+}
+
+/// Send a message to everyone.
+#[tool(kind = "write", needs = "nothing", requires = "send", external = true, confirm = true, on_error = || None)]
+async fn announce(#[state] desk: &Desk, text: &str) -> Result<()> {
+    desk.note(&format!("announce {text}"))?;
+    if text == "lost" { bail!("the line went dead") } else { Ok(()) }
 }
 
 /// Pay someone.

@@ -30,6 +30,8 @@ pub(crate) struct Inner {
     gate: Gate,
     scope: Scope,
     pub(crate) origin: Arc<Origin>,
+    /// The trace within which its writes happen once: itself, or the one that proposed its plan.
+    pub(super) conversation: Id,
     series: Id,
     /// The last number given to a turn or a call.
     counter: AtomicU64,
@@ -45,6 +47,7 @@ pub(crate) struct Inner {
 #[derive(Default)]
 pub(crate) struct Seed {
     pub(crate) id: Option<Id>,
+    pub(crate) conversation: Option<Id>,
     pub(crate) counter: u64,
     pub(crate) saved: Option<Saved>,
     pub(crate) ungrounded: bool,
@@ -69,6 +72,7 @@ impl Trace {
         let inner = Inner {
             gate: gate.clone(),
             scope,
+            conversation: seed.conversation.unwrap_or(origin.trace),
             origin: Arc::new(origin),
             series,
             counter: AtomicU64::new(seed.counter),

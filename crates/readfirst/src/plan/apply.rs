@@ -53,11 +53,19 @@ impl Gate {
         let Sealed { arguments, evidence, ungrounded, key, .. } = Sealed::open(&sealed, &plan)?;
         let approver = plan.approver().unwrap_or_default().into();
         let origin = PlanOrigin { id, proposer: plan.proposer.clone(), approver };
-        let seed = Seed { saved: Some(evidence), ungrounded, plan: Some(origin), parent, ..Seed::default() };
+        let seed = Seed {
+            conversation: Some(plan.trace),
+            saved: Some(evidence),
+            ungrounded,
+            plan: Some(origin),
+            parent,
+            ..Seed::default()
+        };
         let trace = Trace::new(self, scope.clone(), seed).here();
         let call = |((step, arguments), number): ((&super::Step, String), u32)| {
-            let key = key.clone().unwrap_or_else(|| format!("plan:{id}:{number}").into());
-            ToolCall::new(&step.tool, arguments).with_key(key)
+            // A held call stays the call that it was, with the host's key or with none.
+            let own_key = || plan.fingerprint.is_none().then(|| format!("plan:{id}:{number}").into());
+            ToolCall { key: key.clone().or_else(own_key), ..ToolCall::new(&step.tool, arguments) }
         };
         let calls: Vec<_> = plan.steps.iter().zip(arguments).zip(1..).map(call).collect();
 

@@ -92,12 +92,9 @@ impl Trace {
     fn once(&self, Rehearsed { step, secrets, .. }: &Rehearsed) -> Option<String> {
         let registry = &self.gate().0.registry;
         let tool = &registry.tools[registry.named(&step.tool)?].declaration;
-        (tool.external && !tool.repeatable).then(|| {
-            canonical(
-                &serde_json::Value::Null,
-                &serde_json::json!([step.tool, step.arguments, secrets]).to_string(),
-            )
-        })
+        let arguments = || canonical(&tool.schema, &step.arguments.to_string());
+        let identity = || serde_json::json!([step.tool, arguments(), secrets]).to_string();
+        (tool.external && !tool.repeatable).then(|| canonical(&serde_json::Value::Null, &identity()))
     }
 
     fn fault(&self, step: usize, error: GateError) -> PlanFault {

@@ -16,7 +16,9 @@ impl<'r> Attempt<'r> {
     pub(super) fn claim(&mut self) {
         let (tool, trace) = (self.tool, self.trace());
         if self.record.changed().next().is_none() {
-            let lane = rarely(|| Resource::from_key(format_smolstr!("!tool:{}:{}", tool.name, trace.id())));
+            let lane = rarely(|| {
+                Resource::from_key(format_smolstr!("!tool:{}:{}", tool.name, trace.inner.conversation))
+            });
             self.edit().lane = Some(lane);
         }
         let host_key = self.route.sent.as_ref().and_then(|call| call.key.as_deref());
@@ -28,7 +30,7 @@ impl<'r> Attempt<'r> {
 
     #[cold]
     fn identify(&mut self, host_key: Option<&str>, unique: bool) {
-        let (gate, origin) = (self.gate(), &self.trace().inner.origin);
+        let (gate, trace) = (self.gate(), &self.trace().inner);
         let digest = gate.digest(&[
             "arguments",
             &self.tool.name,
@@ -37,10 +39,10 @@ impl<'r> Attempt<'r> {
         let record = self.edit();
         record.digest = Some(digest);
         if let Some(host_key) = host_key {
-            record.key = gate.digest(&["key", &origin.tenant, host_key]);
+            record.key = gate.digest(&["key", &trace.origin.tenant, host_key]);
             record.once = Some(Resource::from_key(format_smolstr!("{HOST_KEY}{}", record.key)));
         } else if unique {
-            record.once = Some(Resource::from_key(format_smolstr!("!call:{digest}:{}", origin.trace)));
+            record.once = Some(Resource::from_key(format_smolstr!("!call:{digest}:{}", trace.conversation)));
         }
     }
 

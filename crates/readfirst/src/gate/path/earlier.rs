@@ -4,9 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::Refusal;
 use super::attempt::Attempt;
-use super::route::Delivery;
+use super::route::{Delivery, Stage};
 use crate::data::declaration::Mode;
 use crate::data::error::GateError;
+use crate::data::query::Query;
+use crate::data::record::Record;
 use crate::data::row::{Finding, Row, Status};
 use crate::data::text::clip;
 use crate::gate::runtime;
@@ -22,13 +24,16 @@ impl Attempt<'_> {
             if self.is_replay() && reckoning == Reckoning::Duplicate {
                 self.object(duplicate(&earlier))?;
             }
+            // Better now than halfway through the plan. A reversible hold may yet be lifted.
+            let in_the_way = reckoning == Reckoning::Unsettled && !earlier.reversible;
+            if self.route.purpose.is(Stage::Apply) && in_the_way && !self.reconcile(&earlier).await? {
+                return Err(self.outcome_unknown(&earlier));
+            }
             self.rare().passes.push(earlier.id);
             return Ok(None);
         }
-        if matches!(reckoning, Reckoning::Unsettled | Reckoning::Repeat)
-            && self.gate().reconcile_row(&earlier, Some((self.trace(), &self.record))).await?
-        {
-            let query = crate::data::query::Query::new().all_tenants().id(earlier.id);
+        if matches!(reckoning, Reckoning::Unsettled | Reckoning::Repeat) && self.reconcile(&earlier).await? {
+            let query = Query::new().all_tenants().id(earlier.id);
             let Some(settled) = self.gate().audit(query).await?.pop() else { return Ok(None) };
             earlier = settled;
             reckoning = reckon(self.tool, &self.record, &earlier);
@@ -55,6 +60,19 @@ impl Attempt<'_> {
             }
         }
         Ok(None)
+    }
+
+    async fn reconcile(&self, earlier: &Row) -> Result<bool, Refusal> {
+        Ok(self.gate().reconcile_row(earlier, Some((self.trace(), &self.record))).await?)
+    }
+
+    fn outcome_unknown(&self, earlier: &Row) -> Refusal {
+        Box::new(GateError::OutcomeUnknown {
+            tool: earlier.tool.to_string(),
+            call: earlier.id,
+            cause: earlier.end.as_ref().map(|end| clip(&end.text, 200).into_owned()).unwrap_or_default(),
+            advice: self.advice(earlier),
+        })
     }
 
     /// The model is told that `earlier` happened, so it counts as one of the trace's calls.
@@ -136,13 +154,7 @@ impl Attempt<'_> {
                 .is_some_and(|view| view.parts.iter().any(|part| part.read_at >= since))
         };
         if !liftable || !shared.iter().copied().all(looked) {
-            return Err(GateError::OutcomeUnknown {
-                tool: earlier.tool.to_string(),
-                call: earlier.id,
-                cause: earlier.end.as_ref().map(|end| clip(&end.text, 200).into_owned()).unwrap_or_default(),
-                advice: self.advice(earlier),
-            }
-            .into());
+            return Err(self.outcome_unknown(earlier));
         }
         if self.route.tool().mode == Mode::Shadow {
             self.rare().passes.push(earlier.id);
@@ -156,7 +168,7 @@ impl Attempt<'_> {
     }
 
     /// What the model can do about the unknown write `record`.
-    pub(super) fn advice(&self, record: &crate::data::record::Record) -> &'static str {
+    pub(super) fn advice(&self, record: &Record) -> &'static str {
         let registry = &self.gate().0.registry;
         match registry.named(&record.tool).map(|tool| &registry.tools[tool]) {
             Some(tool) if tool.declaration.idempotent => {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::sample::{PATIENCE, Vary, ended, plan, settled, wait, write};
 use super::{named, plans, sequence};
 use crate::audit::{Finding, Query, Record, Row, Status};
-use crate::plan::PlanQuery;
+use crate::data::plan::PlanQuery;
 use crate::store::{Event, Standing, Store};
 
 type Open<'a> = &'a (dyn Fn(Duration) -> Box<dyn Store> + Sync);

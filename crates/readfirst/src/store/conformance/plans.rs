@@ -7,7 +7,7 @@ use serde_json::json;
 use super::sample::{at, awkward_names, moved, plan, race, wait, write};
 use super::{Check, named};
 use crate::audit::Status;
-use crate::plan::{Move, Plan, PlanQuery, PlanStatus, Step, StepOutcome};
+use crate::data::plan::{Move, Plan, PlanQuery, PlanStatus, Step, StepOutcome};
 use crate::store::Store;
 use crate::{Id, Kind};
 

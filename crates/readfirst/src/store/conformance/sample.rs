@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::audit::{End, Finding, Ground, Origin, Query, Record, Row, Settlement, Source, Status};
 use crate::audit::{Target, Timestamp};
-use crate::plan::{Plan, PlanStatus};
+use crate::data::plan::{Plan, PlanStatus};
 use crate::store::{Answer, Event, Seq, Standing, Store};
 use crate::{Id, Kind, Needs, Resource};
 
