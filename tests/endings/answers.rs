@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use readfirst::audit::Status;
-use readfirst::{Mode, tool, tools};
+use readfirst::{GateBuilder, GateError, Mode, tool, tools};
 use serde_json::json;
 
 use crate::bank::{Bank, Next, adjust};
@@ -16,6 +16,8 @@ on_every_store![
     a_reconciled_result_counts_as_a_call_of_the_trace,
     an_idempotent_retry_lends_its_way_past_the_hold_to_nested_writes,
     a_shadowed_write_lifts_no_hold,
+    the_model_is_told_what_it_can_safely_do_next,
+    a_busy_resource_is_named,
 ];
 
 #[tool(kind = "write", resource = "account:{id}", needs = "nothing", requires = "bank", timeout = "50ms",
@@ -94,4 +96,37 @@ async fn a_shadowed_write_lifts_no_hold(world: World) {
     model.read(1).await;
     gets!(model.pay("adjust", 1, 7), "shadowed");
     assert!(world.row(first).await.holding && world.bank.effects().is_empty());
+}
+
+async fn the_model_is_told_what_it_can_safely_do_next(world: World) {
+    let model = world.model("alice").await;
+    for (id, tool, advice) in [
+        (3, "deposit", "It is safe to repeat"),
+        (4, "charge", "it will not be done twice"),
+        (5, "overdraft", "read what it would have changed"),
+        (6, "wire", "someone must check"),
+    ] {
+        model.read(id).await;
+        world.bank.will(Next::Hang);
+        let reply = model.pay(tool, id, 1).await;
+        assert!(reply.text().contains(advice), "{}", reply.text());
+    }
+    assert!(world.bank.effects().is_empty());
+}
+
+async fn a_busy_resource_is_named(world: World) {
+    let impatient = |gate: GateBuilder| gate.lock_wait(Duration::from_millis(20));
+    let (near, far) = (world.restart_with(impatient).await, world.restart_with(impatient).await);
+    let alice = near.model("alice").await;
+    world.bank.will(Next::Pause);
+    let meanwhile = async {
+        world.bank.entered.notified().await;
+        for gate in [&near, &far] {
+            let reply = gate.model("bob").await.call("overdraft", json!({"id": [1, 2], "cents": 7})).await;
+            assert_eq!(reply.refusal(), Some(&GateError::ResourceBusy { what: "account:2".into() }));
+        }
+        world.bank.proceed.notify_one();
+    };
+    let (reply, ()) = tokio::join!(alice.pay("adjust", 2, 500), meanwhile);
+    assert_eq!((reply.text(), world.bank.effects()), ("receipt 1", vec![500]));
 }

@@ -6,6 +6,7 @@ mod dispatch;
 mod grounding;
 mod nesting;
 mod refusals;
+mod results;
 mod schema;
 mod scope;
 mod shop;

@@ -97,3 +97,22 @@ async fn a_tool_can_tell_the_trace_what_the_model_has_forgotten() {
     assert_eq!(code(&trace, "annotate", json!({"id": "A", "note": "x"})).await, "not_read");
     assert_eq!(shop.note("A").unwrap(), "new");
 }
+
+#[tokio::test]
+async fn a_body_that_has_ended_lends_nothing() {
+    type Kept = std::sync::Mutex<Option<Trace>>;
+
+    #[tool(kind = "write", resource = "order:A", needs = "nothing", requires = "edit")]
+    async fn lose(#[state] kept: &Kept) -> Result<()> {
+        *kept.lock().unwrap() = Trace::current();
+        anyhow::bail!("the request timed out")
+    }
+
+    let (shop, kept) = (Shop::new(), std::sync::Arc::<Kept>::default());
+    let trace = shop.builder().tools(tools![lose]).state(kept.clone()).build().unwrap().trace(clerk());
+    say(&trace, "get_order", json!({"id": "A"})).await;
+    assert_eq!(code(&trace, "lose", json!({})).await, "outcome_unknown");
+    let late = kept.lock().unwrap().take().unwrap();
+    assert_eq!(code(&late, "annotate", json!({"id": "A", "note": "x"})).await, "outcome_unknown");
+    assert_eq!(shop.note("A").unwrap(), "new");
+}

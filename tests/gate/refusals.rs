@@ -119,3 +119,29 @@ async fn a_read_that_showed_nothing_is_not_offered_again() {
     assert!(!one(&trace, write()).await.is_error());
     assert_eq!(shop.note("A").unwrap(), "x");
 }
+
+#[tokio::test]
+async fn the_model_is_pointed_only_to_reads_of_the_right_type() {
+    #[tool(kind = "read", resource = "user:{id}")]
+    async fn get_user(id: &str) -> Result<String> {
+        Ok(id.into())
+    }
+
+    let gate =
+        Gate::builder(Memory::new()).tools(tools![get_user, search_orders, annotate]).state(Shop::new());
+    let text =
+        say(&gate.sandbox().build().unwrap().trace(clerk()), "annotate", json!({"id": "A", "note": "x"}))
+            .await;
+    assert!(
+        text.contains("search_orders") && !text.contains("get_user") && !text.contains("annotate"),
+        "{text}"
+    );
+}
+
+#[tokio::test]
+async fn a_refusal_that_no_call_can_correct_never_halts_a_trace() {
+    let trace = Shop::new().builder().halt_after(1).build().unwrap().trace(Scope::new("eve"));
+    for _ in 0..2 {
+        assert_eq!(code(&trace, "create_order", json!({})).await, "missing_capability");
+    }
+}

@@ -35,6 +35,7 @@ fn a_tool_built_at_run_time_obeys_the_attributes_rules() {
         (Tool::builder("t", Kind::Write).requires("edit"), "must name its `resource`"),
         (read().requires("edit"), "a read cannot have `requires`"),
         (read().side_effect("marks it seen"), "a read cannot have `side_effects`"),
+        (read().reads("order:A"), "a read cannot have `reads`"),
         (read().confirm(|_, _| true), "a read cannot have `confirm`"),
         (read().resource("order:{id"), "is never closed"),
         (read().precondition("login"), "`login` is not a registered tool"),
@@ -80,6 +81,33 @@ fn a_write_that_nothing_can_ground_is_refused_at_start_up() {
     ] {
         wired.build().unwrap();
     }
+}
+
+#[test]
+fn a_create_needs_no_read_only_where_absence_can_be_told() {
+    struct Versioned;
+    impl readfirst::ResourceType for Versioned {}
+
+    let gate = |tool| Gate::builder(Memory::new()).tools([done(tool)]);
+    let versioned = |tool| gate(tool).resource_type("order", Versioned).resource_type("user", Versioned);
+    let create = || write(Kind::Write).needs(Needs::FullOrAbsent);
+    versioned(create()).build().unwrap();
+    assert_fault(gate(create()), "can show a `order`");
+    assert_fault(versioned(write(Kind::Write)), "can show a `order`");
+    assert_fault(versioned(create().reads("user:me")), "can show a `user`");
+}
+
+#[tokio::test]
+async fn a_permitted_hook_without_its_state_refuses_as_unavailable() {
+    #[readfirst::tool(kind = "read", permitted = async |shop| shop.note("A").is_some())]
+    async fn guarded(#[state] shop: Shop) -> Result<Option<String>, String> {
+        Ok(shop.note("A"))
+    }
+
+    let gate = Gate::builder(Memory::new()).tools(tools![guarded]).trace_state::<Shop>().build().unwrap();
+    let trace = gate.trace(Scope::new("alice"));
+    assert_eq!(code(&trace, "guarded", json!({})).await, "unavailable");
+    assert_eq!(rows(&trace).await[0].status, readfirst::audit::Status::Refused);
 }
 
 #[tokio::test]

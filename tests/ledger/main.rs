@@ -12,6 +12,8 @@ mod names;
 mod nesting;
 mod property;
 mod races;
+mod retries;
 mod snapshots;
 mod support;
 mod values;
+mod writes;

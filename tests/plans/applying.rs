@@ -228,9 +228,13 @@ async fn a_trace_lends_its_state(office: Office) {
 
 async fn a_newer_format_is_refused_by_name(office: Office) {
     let mut plan = office.plan(office.approved(&[send("dan")]).await).await;
-    for (sealed, words) in
-        [(r#"{"version":2,"calls":["hunter2"]}"#, "format 2"), (r#"{"version":"hunter2"}"#, "damaged")]
-    {
+    let whole = office.store.sealed(plan.id).await.unwrap().unwrap();
+    for (sealed, words) in [
+        (r#"{"version":2,"calls":["hunter2"]}"#, "format 2"),
+        (r#"{"version":"hunter2"}"#, "damaged"),
+        (r#"{"version":1}"#, "damaged"),
+        (&whole.replacen(r#""version":1"#, r#""version":2"#, 1), "format 2"),
+    ] {
         plan.id = Id::mint();
         office.store.add_plan(plan.clone(), sealed.into()).await.unwrap();
         let error = office.gate.apply(&bob(), plan.id).await.unwrap_err().to_string();

@@ -324,6 +324,19 @@ async fn it_reaches_no_resource() {
 }
 
 #[tokio::test]
+async fn a_call_with_a_secret_still_shows_its_other_resources() {
+    #[tool(kind = "read", sees = |seen| seen.record("card:main"))]
+    async fn unlock(#[redact] pin: &str) -> Result<usize> {
+        Ok(pin.len())
+    }
+
+    let gate = readfirst::testing::sandbox().tools(tools![unlock]).build().unwrap();
+    let trace = editor(&gate);
+    assert!(!call(&trace, "unlock", json!({"pin": SECRET})).await.is_error());
+    assert!(trace.snapshot().contains("card:main"));
+}
+
+#[tokio::test]
 async fn the_keys_of_a_redacted_map_are_secrets_too() {
     let number = "5555555555554444";
     for share in ["1", "\"all\"", "300", &format!("1,\"{number}\":2")] {

@@ -152,3 +152,56 @@ impl Drop for Held<'_> {
         self.keys[..self.taken].iter().for_each(|key| self.locks.release(*key));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Waker};
+
+    use super::*;
+    use crate::gate::runtime::block_on;
+
+    fn asking<'a>(locks: &'a Locks, keys: &[u64]) -> Held<'a> {
+        let mut held = locks.none();
+        keys.iter().for_each(|key| held.want(*key));
+        held.take();
+        held
+    }
+
+    #[test]
+    fn locks_are_taken_once_each_and_in_one_order() {
+        let locks = Locks::new();
+        assert_eq!(asking(&locks, &[2, 1]).keys[..], [1, 2]);
+        let held = asking(&locks, &[2, 1, 2]);
+        assert_eq!((&held.keys[..], held.taken), (&[1, 2][..], 2));
+        assert_ne!(locks.key("a"), locks.key("b"));
+    }
+
+    #[test]
+    fn a_lock_goes_to_each_in_turn_who_still_waits() {
+        let locks = Locks::new();
+        let mut holder = asking(&locks, &[1]);
+        let queue: Vec<_> = (0..40).map(|_| asking(&locks, &[1])).step_by(2).collect();
+        for mut next in queue {
+            assert!(next.awaited.as_mut().unwrap().try_recv() == Err(oneshot::error::TryRecvError::Empty));
+            drop(holder);
+            assert_eq!(block_on(next.wait(Duration::MAX)), Ok(()));
+            holder = next;
+        }
+        drop(holder);
+        assert_eq!(locks.handovers(1), None);
+    }
+
+    #[test]
+    fn a_waiter_gives_up_only_when_the_queue_has_stood_still() {
+        let (locks, patience) = (Locks::new(), Duration::from_millis(300));
+        let [first, _second, mut third] = [(); 3].map(|()| asking(&locks, &[1]));
+        let mut waiting = pin!(third.wait(patience));
+        let mut is_waiting = || waiting.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending();
+        assert!(is_waiting());
+        drop(first);
+        block_on(crate::gate::runtime::sleep(2 * patience));
+        assert!(is_waiting());
+        assert_eq!(block_on(waiting), Err(1));
+    }
+}

@@ -21,7 +21,8 @@ pub(crate) struct Sending<'a> {
 
 impl Trace {
     pub(crate) fn send(&self, call: ToolCall, number: u64, turn: u64, purpose: Purpose) -> Sending<'_> {
-        let index = match self.find_named(&call.name, number, turn, &purpose) {
+        let index = self.gate().0.registry.named(&call.name);
+        let index = match self.take_call(&call.name, index, number, turn, &purpose) {
             Ok(index) => index,
             Err(refusal) => {
                 let call = Some(aside(|| async { Delivery::Refusal(refusal) }));

@@ -4,6 +4,8 @@
 //! number, and counts for turns numbered above that: those that the model wrote after seeing it.
 
 pub(crate) mod history;
+#[cfg(test)]
+mod tests;
 pub(crate) mod view;
 
 use std::collections::VecDeque;

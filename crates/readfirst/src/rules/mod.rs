@@ -7,4 +7,6 @@ pub(crate) mod grounding;
 pub(crate) mod outcome;
 pub(crate) mod remedy;
 pub(crate) mod targets;
+#[cfg(test)]
+mod tests;
 pub(crate) mod wiring;

@@ -141,3 +141,15 @@ fn the_host_can_say_what_a_failure_looks_like() {
 fn the_assertion_names_the_call() {
     builder().build().unwrap().replay(editor()).assert_clean(&chat(&[("replace", json!({"id": "a"}), "ok")]));
 }
+
+#[test]
+fn replay_holds_nothing_and_asks_no_state() {
+    #[tool(kind = "write", needs = "nothing", requires = "edit", confirm = true, permitted = async |open| *open)]
+    async fn publish(#[state] open: &bool) -> Result<bool> {
+        Ok(*open)
+    }
+
+    let gate = builder().tools(tools![publish]).state(false).build().unwrap();
+    let report = gate.replay(editor()).run(&chat(&[("publish", json!({}), "true")])).unwrap();
+    assert_eq!((codes(&report), gaps(&report)), (vec![], vec![(0, Gap::Hook("permitted"))]));
+}

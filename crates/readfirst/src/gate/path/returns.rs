@@ -85,3 +85,14 @@ impl io::Write for Output {
         Ok(())
     }
 }
+
+#[test]
+fn output_takes_exactly_what_it_has_room_for() {
+    use std::io::Write;
+
+    let mut output = Output { json: Vec::new(), room: 6 };
+    assert_eq!([b"abc", b"def"].map(|bytes| output.write(bytes).unwrap()), [3, 3]);
+    output.json.truncate(4);
+    assert!(output.write(b"xyz").is_err());
+    assert_eq!(output.json, b"abcdxy");
+}

@@ -183,19 +183,9 @@ impl Route {
 }
 
 impl Trace {
-    /// Step 1, for a call by name. Gives the tool's place in the registry.
-    pub(crate) fn find_named(
-        &self,
-        name: &str,
-        number: u64,
-        turn: u64,
-        purpose: &Purpose,
-    ) -> Result<usize, Refusal> {
-        self.take_call(name, self.gate().0.registry.named(name), number, turn, purpose)
-    }
-
+    /// Step 1. `index` is the tool's place in the registry, if it has one.
     #[inline]
-    fn take_call(
+    pub(crate) fn take_call(
         &self,
         name: &str,
         index: Option<usize>,
