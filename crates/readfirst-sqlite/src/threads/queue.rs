@@ -142,13 +142,21 @@ impl Queue {
         self.wake(state);
     }
 
-    /// Waits for work, or until `alarm`.
-    pub(super) fn take(&self, alarm: Option<Instant>, expecting: bool) -> Batch {
-        // A caller that has just been answered is often back sooner than a thread can sleep and wake.
+    /// Whether a request is waiting. If one is `expected` it gets a moment: a caller that has just
+    /// been answered is often back sooner than a thread can sleep and wake.
+    pub(super) fn has_requests(&self, expected: bool) -> bool {
         let began = Instant::now();
-        while expecting && self.lock().batch.requests.is_empty() && began.elapsed() < SPIN {
+        while self.lock().batch.requests.is_empty() {
+            if !expected || began.elapsed() >= SPIN {
+                return false;
+            }
             std::thread::yield_now();
         }
+        true
+    }
+
+    /// Waits for work, or until `alarm`.
+    pub(super) fn take(&self, alarm: Option<Instant>) -> Batch {
         let mut state = self.lock();
         while state.batch.requests.is_empty() && state.batch.flushes.is_empty() && !state.batch.last {
             let until = alarm.into_iter().chain(state.first_row.map(|logged| logged + LINGER)).min();

@@ -1,10 +1,11 @@
-//! The one thread that writes. All that is waiting shares a transaction, and at most one sync.
+//! The one thread that writes. All that is waiting shares a transaction, and transactions share a sync.
 
 use std::fs::File;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use readfirst::Id;
 use readfirst::audit::Timestamp;
 use rusqlite::Connection;
 
@@ -27,6 +28,9 @@ const IDLE: Duration = Duration::from_millis(5);
 /// With this many waiting they are indexed even at the cost of writes, which bounds a query's wait.
 const INDEX_ANYWAY: i64 = 65_536;
 
+/// How many transactions may share a sync. More would only keep the first one's callers waiting.
+const SHARING_A_SYNC: u32 = 4;
+
 pub(crate) struct Writer {
     wal: File,
     db: Connection,
@@ -37,12 +41,23 @@ pub(crate) struct Writer {
     renewed: Timestamp,
     /// Logged rows that are not in the file yet.
     rows: Vec<Encoded>,
+    unsynced: Unsynced,
+    /// Whether a caller has been answered since the queue was last looked at.
+    answered: bool,
     /// Whether there are calls to index in the next idle moment.
     behind: bool,
     /// When to empty the log, if it may hold copies of something erased.
     scrub: Option<Instant>,
     /// After one sync has failed, another can succeed without the lost pages. None is trusted again.
     failed_sync: Option<String>,
+}
+
+/// What has been committed, and is answered once it is on the disk.
+#[derive(Default)]
+struct Unsynced {
+    requests: Vec<Box<dyn Request>>,
+    began: Vec<Id>,
+    transactions: u32,
 }
 
 /// A transaction that did not commit.
@@ -63,6 +78,8 @@ impl Writer {
             running: Running::new(),
             renewed: Timestamp::now(),
             rows: Vec::new(),
+            unsynced: Unsynced::default(),
+            answered: false,
             behind: false,
             // The last process may have died before its own scrub.
             scrub: Some(Instant::now() + PAUSE),
@@ -72,17 +89,23 @@ impl Writer {
     }
 
     fn run(mut self) {
-        let mut answered = false;
         loop {
-            let Batch { rows, requests, flushes, stopped, last } = self.queue.take(self.alarm(), answered);
-            answered = !requests.is_empty();
+            // Callers who have just ended a write are about to begin the next, and can share the sync.
+            let more = self.queue.has_requests(std::mem::take(&mut self.answered));
+            if !self.unsynced.requests.is_empty() && (!more || self.unsynced.transactions >= SHARING_A_SYNC) {
+                let _ = self.sync();
+                continue;
+            }
+            let Batch { rows, requests, flushes, stopped, last } = self.queue.take(self.alarm());
             self.rows.extend(rows);
             let written = self.write(requests);
             for id in &stopped {
                 self.running.remove(id);
             }
+            self.unsynced.transactions += u32::from(!self.unsynced.requests.is_empty());
             if last || !flushes.is_empty() {
-                let flushed = written.and_then(|()| self.flush());
+                let synced = self.sync();
+                let flushed = written.and(synced).and_then(|()| self.flush());
                 for reply in flushes {
                     let _ = reply.send(flushed.as_ref().copied().map_err(Error::refused));
                 }
@@ -179,14 +202,16 @@ impl Writer {
             return outcome.map(drop);
         }
         let effects = outcome?;
-        let (durable, rest): (Vec<_>, Vec<_>) =
-            requests.into_iter().partition(|request| request.is_durable());
-        rest.into_iter().for_each(|request| request.answer(None));
-        let failure = if durable.is_empty() { None } else { self.sync().err() };
-        durable.into_iter().for_each(|request| request.answer(failure.as_ref()));
-
-        // A write that was told it could not begin will never end, so its lease is left to run out.
-        self.running.extend(effects.began.into_iter().filter(|_| failure.is_none()));
+        for request in requests {
+            if request.is_durable() {
+                self.unsynced.requests.push(request);
+            } else {
+                request.answer(None);
+                self.answered = true;
+            }
+        }
+        self.unsynced.began.extend(effects.began.iter().map(|(id, _)| *id));
+        self.running.extend(effects.began);
         if effects.erased {
             self.scrub.get_or_insert_with(|| Instant::now() + PAUSE);
         }
@@ -199,11 +224,18 @@ impl Writer {
             self.failed_sync = self.wal.sync_data().err().map(|error| error.to_string());
         }
         let failed = |cause| Error::refused(format!("the disk failed to sync ({cause}); reopen the store"));
-        self.failed_sync.as_ref().map(failed).map_or(Ok(()), Err)
+        let (failure, Unsynced { requests, began, .. }) =
+            (self.failed_sync.as_ref().map(failed), std::mem::take(&mut self.unsynced));
+        self.answered |= !requests.is_empty();
+        requests.into_iter().for_each(|request| request.answer(failure.as_ref()));
+        // A write that was told it could not begin will never end, so its lease is left to run out.
+        for id in began.iter().filter(|_| failure.is_some()) {
+            self.running.remove(id);
+        }
+        failure.map_or(Ok(()), Err)
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.sync()?;
         if self.scrub.is_some() {
             self.scrub();
         }
