@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use readfirst::{Trace, tool, tools};
+use readfirst::{Resource, Trace, tool, tools};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -53,9 +53,26 @@ async fn tip(
     Ok(())
 }
 
+#[tool(kind = "write", resource = "sku:{ids}", reads = || Resource::from("order:A"), needs = "nothing", requires = "edit")]
+async fn stock(#[state] done: &Done, ids: Vec<String>) -> Result<()> {
+    done.lock().unwrap().push(ids.len());
+    Ok(())
+}
+
+#[tool(kind = "write", needs = "nothing", requires = "edit")]
+async fn label(#[state] done: &Done, #[cited] words: Vec<String>) -> Result<()> {
+    done.lock().unwrap().push(words.len());
+    Ok(())
+}
+
 fn start() -> (Trace, Arc<Done>) {
     let done = Arc::<Done>::default();
-    let gate = Shop::new().builder().tools(tools![purge, mail, tip]).state(done.clone()).build().unwrap();
+    let gate = Shop::new()
+        .builder()
+        .tools(tools![purge, mail, tip, stock, label])
+        .state(done.clone())
+        .build()
+        .unwrap();
     (gate.trace(clerk().only_writes(["sku:mine/*"]).limit("tip", 10)), done)
 }
 
@@ -86,4 +103,12 @@ async fn a_float_that_overflows_is_not_taken_for_one_left_out() {
     assert_eq!(code(&trace, "tip", json!({"amount": 1e39})).await, "over_limit");
     assert_eq!(code(&trace, "tip", json!({})).await, "ok");
     assert_eq!(*done.lock().unwrap(), [0]);
+}
+
+#[tokio::test]
+async fn an_empty_list_names_nothing_and_an_empty_string_cites_nothing() {
+    let (trace, done) = start();
+    assert_eq!(code(&trace, "stock", json!({"ids": []})).await, "invalid_arguments");
+    assert_eq!(code(&trace, "label", json!({"words": [""]})).await, "ok");
+    assert_eq!(*done.lock().unwrap(), [1]);
 }

@@ -16,6 +16,7 @@ on_every_store![
     a_hosts_key_finds_the_result_after_approval,
     program_code_is_held_too,
     an_applied_call_counts_as_made_in_its_own_conversation,
+    a_rewording_that_was_approved_meanwhile_does_not_run_as_well,
     an_approved_call_waits_for_an_unknown_write_to_be_settled,
 ];
 
@@ -160,4 +161,19 @@ async fn an_approved_call_waits_for_an_unknown_write_to_be_settled(office: Offic
     office.gate.settle(lost, Finding::Happened(json!(null)), "bob").await.unwrap();
     office.gate.apply(&alice(), plans[1]).await.unwrap();
     assert_eq!(office.desk.effects(), ["announce lost", "announce hello"]);
+}
+
+async fn a_rewording_that_was_approved_meanwhile_does_not_run_as_well(office: Office) {
+    let trace = office.gate.trace(alice());
+    let first = held(&call(&trace, ("announce", json!({"text": "lost"}))).await);
+    let reworded = held(&call(&trace, ("announce", json!({"text": "Lost!"}))).await);
+    for id in [first, reworded] {
+        office.gate.approve(&alice(), id).await.unwrap();
+    }
+    office.gate.apply(&alice(), first).await.unwrap_err();
+    let lost = office.rows(first).await[0].id;
+    office.gate.settle(lost, Finding::Happened(json!(null)), "bob").await.unwrap();
+    assert_eq!(code(office.gate.apply(&alice(), reworded).await), "plan_failed");
+    assert_eq!(office.outcomes(reworded).await, [Some(Status::Refused)]);
+    assert_eq!(office.desk.effects(), ["announce lost"]);
 }

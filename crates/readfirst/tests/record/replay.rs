@@ -153,3 +153,11 @@ fn replay_holds_nothing_and_asks_no_state() {
     let report = gate.replay(editor()).run(&chat(&[("publish", json!({}), "true")])).unwrap();
     assert_eq!((codes(&report), gaps(&report)), (vec![], vec![(0, Gap::Hook("permitted"))]));
 }
+
+#[test]
+fn replay_does_not_run_the_async_hooks_of_a_tool_built_at_run_time() {
+    let tool = readfirst::Tool::builder("peek", readfirst::Kind::Read).permitted(async |_, _| Ok(false));
+    let gate = builder().tools([tool.handler(async |_| Ok(Value::Null))]).build().unwrap();
+    let report = gate.replay(editor()).run(&chat(&[("peek", json!({}), "1")])).unwrap();
+    assert_eq!((codes(&report), gaps(&report)), (vec![], vec![(0, Gap::Hook("permitted"))]));
+}
