@@ -1,4 +1,4 @@
-//! A check is never given a value that the model has since been shown to be out of date.
+//! Which value a check is given: never one that the model has since been shown to be out of date.
 
 use std::sync::{Arc, Mutex};
 
@@ -23,6 +23,10 @@ impl Order {
 }
 
 impl ResourceType for Order {
+    async fn canonical(&self, _: &str, _: &Scope) -> Result<String, BoxError> {
+        Ok("1".into())
+    }
+
     async fn version(&self, _: &str, _: &Scope) -> Result<Option<Version>, BoxError> {
         Ok(Some(self.status().map_or(Version::Absent, Version::new)))
     }
@@ -96,4 +100,23 @@ async fn finding_it_gone_takes_the_old_value_away() {
     trace.run(get(&order)).await.unwrap_err();
     assert_eq!(refusal(&trace, &order).await, "not_read");
     assert_eq!(order.status(), None);
+}
+
+#[tokio::test]
+async fn a_value_is_found_under_the_name_that_its_read_used() {
+    #[tool(kind = "read", resource = "order:latest")]
+    async fn get_latest() -> Result<u32> {
+        Ok(7)
+    }
+
+    #[tool(kind = "read", check = |call| call.seen::<u32>("order:latest").map(drop))]
+    async fn probe() -> Result<()> {
+        Ok(())
+    }
+
+    let gate = sandbox().tools(tools![get_latest, probe]).resource_type("order", Order(Arc::default()));
+    let trace = gate.build().unwrap().trace(Scope::new("alice"));
+    assert!(trace.run(probe()).await.is_err());
+    trace.run(get_latest()).await.unwrap();
+    trace.run(probe()).await.unwrap();
 }

@@ -189,3 +189,10 @@ fn a_citation_may_come_from_a_key_inside_a_list() {
     call.texts(&mut |text| texts.push(text.to_owned()));
     assert_eq!((texts, call.kind()), (vec!["a\nb".into(), "A1".into()], Kind::Write));
 }
+
+#[test]
+fn a_history_that_has_lost_results_still_says_so_after_a_resume() {
+    let mut history = History::default();
+    history.truncated = true;
+    assert!(history.saved(|_| true, |json| json).restored().truncated);
+}
