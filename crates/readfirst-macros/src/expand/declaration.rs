@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, LitStr, Meta, Type};
+use syn::{Expr, LitStr, Meta, Type};
 
 use super::borrow::{is_reference, is_text, lend, owned};
 use super::{Context, alias, hidden, is_one_of, local};
@@ -103,9 +103,8 @@ impl Context<'_> {
         let [serde, schemars] = ["serde", "schemars"].map(|name| format!("{private}::{name}"));
         let mut lifetime = None;
         let fields = parameters.map(|Parameter { name, ty, passed_on, .. }| {
-            let is = |name| move |attribute: &&Attribute| attribute.path().is_ident(name);
-            let attributes = passed_on.iter().filter(|attribute| whole || is("serde")(attribute));
-            if whole && is_text(ty) && passed_on.iter().all(|attribute| is("doc")(&attribute)) {
+            let attributes = passed_on.iter().filter(|attribute| whole || is_one_of(attribute, &["serde"]));
+            if whole && is_text(ty) && passed_on.iter().all(|attribute| is_one_of(attribute, &["doc"])) {
                 lifetime = Some(quote!(<'text>));
                 return quote!(#(#attributes)* #[serde(borrow)] #name: ::std::borrow::Cow<'text, str>);
             }

@@ -97,7 +97,10 @@ impl Recorder {
     }
 
     fn open(&mut self, name: &str) {
-        self.end_field(b',');
+        if let Some(last) = self.fields.last_mut() {
+            last.end = self.json.len() as u32;
+            self.json.push(b',');
+        }
         let (start, escaped) = (self.json.len() as u32, !is_plain(name));
         if escaped {
             std::hint::cold_path();
@@ -113,16 +116,6 @@ impl Recorder {
         self.fields.push(Field { start, value, end: value, escaped });
     }
 
-    #[inline]
-    fn end_field(&mut self, with: u8) {
-        match self.fields.last_mut() {
-            Some(field) => field.end = self.json.len() as u32,
-            None if with == b',' => return,
-            None => {}
-        }
-        self.json.push(with);
-    }
-
     #[cold]
     fn fail(&mut self, name: &str, problem: &dyn Display) {
         self.failure = Some(unrecordable(name, problem));
@@ -130,7 +123,10 @@ impl Recorder {
 
     #[inline]
     pub(crate) fn finish(mut self) -> Result<Arguments, Unrecordable> {
-        self.end_field(b'}');
+        if let Some(last) = self.fields.last_mut() {
+            last.end = self.json.len() as u32;
+        }
+        self.json.push(b'}');
         if u32::try_from(self.json.len()).is_err() {
             self.fail("", &"it is over 4 GiB");
         }

@@ -124,7 +124,7 @@ impl Held<'_> {
         while let Some(place) = &mut self.awaited {
             let key = self.keys[self.taken];
             let mut handovers = self.locks.handovers(key);
-            while within(Some(patience), &mut *place).await.is_none() {
+            while within(patience, &mut *place).await.is_none() {
                 if std::mem::replace(&mut handovers, self.locks.handovers(key)) == handovers {
                     return Err(key);
                 }

@@ -35,7 +35,7 @@ impl Gate {
             return Ok(());
         }
         self.0.store.flush().await?;
-        runtime::within(Some(4 * LONGEST_PAUSE), self.0.unrecorded.closed()).await.ok_or_else(|| {
+        runtime::within(4 * LONGEST_PAUSE, self.0.unrecorded.closed()).await.ok_or_else(|| {
             StoreError::new(format!(
                 "the ends of {} writes are not on record",
                 self.0.unrecorded.receiver_count()

@@ -68,13 +68,12 @@ pub(crate) fn sleep(span: Duration) -> Sleep {
 }
 
 /// The future's output, or `None` once `limit` has passed. One that is ready sets no timer.
-pub(crate) async fn within<F: Future>(limit: Option<Duration>, future: F) -> Option<F::Output> {
+pub(crate) async fn within<F: Future>(limit: Duration, future: F) -> Option<F::Output> {
     let (mut future, mut timer) = (pin!(future), None);
-    let started = limit.map(|limit| (std::time::Instant::now(), limit));
-    poll_fn(|cx| match (future.as_mut().poll(cx), started) {
-        (Poll::Ready(output), _) => Poll::Ready(Some(output)),
-        (Poll::Pending, None) => Poll::Pending,
-        (Poll::Pending, Some((started, limit))) => {
+    let started = std::time::Instant::now();
+    poll_fn(|cx| match future.as_mut().poll(cx) {
+        Poll::Ready(output) => Poll::Ready(Some(output)),
+        Poll::Pending => {
             // Unconstrained, or a body that always spends the task's budget would never time out.
             let start =
                 || Box::pin(tokio::task::unconstrained(sleep(limit.saturating_sub(started.elapsed()))));

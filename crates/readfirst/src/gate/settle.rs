@@ -106,7 +106,7 @@ impl Gate {
         let asked = guarded(Current::Call(call.clone()), async { hook(call, arguments.into()).await });
         let limit =
             tool.declaration.timeout.map_or(RECONCILE_TIMEOUT, |timeout| timeout.max(RECONCILE_TIMEOUT));
-        let finding = match within(Some(limit), asked).await {
+        let finding = match within(limit, asked).await {
             Some(Ok(Ok(Some(_)))) if !can_scrub => Finding::Happened(WITHHELD.into()),
             Some(Ok(Ok(Some(result)))) => Finding::Happened(trace.inner.secrets.scrub_value(result)),
             Some(Ok(Ok(None))) if !could_still_land => Finding::DidNotHappen,

@@ -158,7 +158,7 @@ impl Attempt<'_> {
         let body = catch(Pin::new(&mut body));
         let stopped = match self.tool.timeout {
             None => body.await.err(),
-            Some(limit) => aside(|| within(Some(limit), body)).await.and_then(Result::err),
+            Some(limit) => aside(|| within(limit, body)).await.and_then(Result::err),
         };
         self.stop_lending();
         stopped.map_or(Stop::TimedOut, Stop::Panicked)

@@ -82,7 +82,9 @@ impl Attempt<'_> {
         if ledger.is_abandoned(self.record.id) {
             return Ok(());
         }
-        ledger.note_success(&earlier.tool, stamp);
+        if self.route.tool().is_precondition {
+            ledger.note_success(&earlier.tool, stamp);
+        }
         if self.gate().0.registry.keeps_results {
             ledger.history.recall(EarlierCall::of(earlier, result_json(earlier)), stamp);
         }
