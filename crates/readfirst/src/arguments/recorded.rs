@@ -168,11 +168,12 @@ impl Arguments {
         serde_json::from_str(self.raw(name)).unwrap_or_else(|_| Map::new().into())
     }
 
-    /// Whether the argument has no value. A float that is not finite is written as null, so null
-    /// counts only where the parameter's type has it.
+    /// Whether an optional argument has no value. A float that is not finite is written as null, so
+    /// null counts only where the parameter's type has it.
     pub(crate) fn is_left_out(&self, tool: &Declaration, name: &str) -> bool {
         let given = self.fields.iter().any(|field| field.is_named(self.json.as_bytes(), name));
-        !given || (self.raw(name) == "null" && Shape::of(&tool.schema).field(name).admits_null())
+        let is_none = || self.raw(name) == "null" && Shape::of(&tool.schema).field(name).admits_null();
+        (!given || is_none()) && !tool.requires_argument(name)
     }
 
     /// The values of the tool's redacted parameters, and the keys of the maps among them.

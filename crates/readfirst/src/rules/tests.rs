@@ -107,3 +107,16 @@ fn a_hook_cannot_name_the_gates_own_claims_or_too_many_resources() {
     assert!(check("doc:a", MAX_RESOURCES));
     assert!(!check("doc:a", MAX_RESOURCES + 1) && !check("!key:1", 1) && !check("", 1));
 }
+
+#[test]
+fn null_passes_a_limit_only_where_the_argument_is_optional() {
+    let passes = |required: &[&str]| {
+        let schema = json!({"properties": {"n": {"type": ["number", "null"]}}, "required": required});
+        let tool = Declaration { schema, limits: vec![("n".into(), "most".into())], ..write() };
+        let mut recorder = Recorder::new(0);
+        recorder.field("n", &());
+        let scope = Scope::new("alice").limit("most", 1);
+        authority::authorize(&tool, &scope, &[], &recorder.finish().unwrap()).is_ok()
+    };
+    assert_eq!([passes(&[]), passes(&["n"])], [true, false]);
+}
